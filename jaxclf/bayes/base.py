@@ -1,0 +1,70 @@
+"""What the Bayes classifiers share: priors, and variances from moments."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxclf.core.arithmetic import ratio, safe_log
+from jaxclf.core.loops.once import MomentModel
+from jaxclf.core.model import Probabilistic
+from jaxclf.core.moments import Moments, squares
+from jaxclf.core.status import Status, first_of
+
+
+class BayesClassifier(MomentModel, Probabilistic):
+    """P(k|x) = π_k L_k(x) / evidence, with the likelihoods L_k fitted from moments."""
+
+    @property
+    def invariances(self) -> frozenset[str]:
+        return frozenset({"origin", "scale", "units"})
+
+    def log_priors(self, moments: Moments) -> Array:
+        """ln π_k, from the field `priors` or the class weights; -∞ for an absent class."""
+        priors = self.fields().get("priors")
+        if isinstance(priors, dict):
+            raise TypeError("The pure layer knows no class names: give the priors in class order.")
+        share = moments.count if priors is None else jnp.where(moments.count > 0, priors, 0)
+        return safe_log(ratio(share, share.sum()))
+
+
+def freedom(count: Array, unbiased: bool) -> Array:
+    """What each class adds to the divisor of a variance."""
+    return jnp.where(count > 0, count - float(unbiased), 0)
+
+
+def floored(variance: Array, moments: Moments) -> Array:
+    """Give a variance of zero a tiny share of its column's variance over all rows.
+
+    A column that separates classes with no spread inside them then decides the class.
+    """
+    total = ratio(moments.total_squares(), moments.present.sum(axis=0))
+    floor = float(jnp.finfo(variance.dtype).eps) ** 0.5 * total
+    return jnp.where(variance > 0, variance, jnp.broadcast_to(floor, variance.shape))
+
+
+def too_light(moments: Moments, unbiased: bool) -> Array:
+    """[K] booleans: the classes whose rows differ, but weigh too little for the divisor."""
+    differ = squares(moments.scatter, moments.form) > 0
+    return jnp.any(differ & (freedom(moments.present, unbiased) <= 0), axis=1)
+
+
+def verdict(moments: Moments, too_few: Any, light: Any = None, singular: Any = None) -> Any:
+    """A state's status and culprit. `light` and `singular` mark the classes at fault."""
+    none = np.zeros(len(moments.count), bool)
+    light, singular = (none if mark is None else mark for mark in (light, singular))
+    status = first_of(
+        (moments.out_of_range(), Status.OUT_OF_RANGE),
+        (too_few | light.any() | (moments.count.sum() <= 0), Status.TOO_FEW_ROWS),
+        (singular.any(), Status.SINGULAR),
+    )
+    at_fault = jnp.where(light.any(), light, singular)
+    culprit = jnp.where(at_fault.any(), jnp.argmax(at_fault).astype(np.int32), -1)
+    return {"status": status, "culprit": culprit}
+
+
+def from_distances(distances: Array, log_priors: Array) -> Array:
+    """Scores from [n, K] generalized distances, finite even where these overflow."""
+    capped = jnp.minimum(distances, jnp.finfo(distances.dtype).max / 4)
+    return log_priors[None] - capped / 2

@@ -1,0 +1,105 @@
+"""Naive Bayes for numbers, categories and missing values."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxclf.bayes.base import BayesClassifier, floored, freedom, from_distances, too_light, verdict
+from jaxclf.core import columns
+from jaxclf.core.batch import Batch
+from jaxclf.core.arithmetic import ratio
+from jaxclf.core.loops.once import MomentState
+from jaxclf.core.moments import Moments
+from jaxclf.core.record import Real, Record
+from jaxclf.core.settings import PerClass
+
+
+class Marginals(Record):
+    """The law of each column in each class.
+
+    Attributes:
+        means, variances: [K, columns of numbers]. A constant column has the variance 0.
+        probabilities: [K, levels of all the columns of categories].
+        log_priors: [K].
+    """
+
+    means: Array
+    variances: Array
+    probabilities: Array
+    log_priors: Array
+
+
+class NaiveBayes(BayesClassifier):
+    """Columns that are independent within each class: L_k(x) = Π_j L_kj(x_j).
+
+    A column of numbers is Gaussian. A level of a category has the probability
+    (count + smoothing) / (rows + smoothing · levels). Missing values are skipped, in
+    fitting and in predicting. A class with one value in a column takes the pooled
+    variance there, and a class with none takes the law of all rows.
+
+    Attributes:
+        smoothing: what is added to the count of each level.
+        priors: π_k, in class order or by class name. By default the classes' shares.
+        unbiased: divide sums of squares by n_k - 1, as R does, rather than by n_k.
+    """
+
+    smoothing: Real = 1.0
+    priors: PerClass = None
+    unbiased: bool = True
+
+    form = "diagonal"
+    takes_missing = True
+    takes_categories = True
+
+    def validate(self) -> None:
+        self.require_range("smoothing", 0, 1e30)
+
+    def features(self, batch: Batch) -> Batch:
+        # The frequency of a level is the mean of its indicator.
+        return batch.replace(x=columns.expand(batch.levels, batch.x), levels=())
+
+    def finish(self, state: MomentState) -> MomentState:
+        levels = np.array(state.levels)[columns.sources(state.levels)[0]]
+        numbers, indicators = (_pick(state.moments, which) for which in (levels == 0, levels > 0))
+
+        sizes = levels[None, levels > 0].astype(indicators.mean.dtype)
+        counts, rows = indicators.mean * indicators.present, indicators.present
+        rows = rows + self.smoothing * sizes
+        probabilities = jnp.where(rows > 0, ratio(counts + self.smoothing, rows), 1 / sizes)
+
+        divisors = freedom(numbers.present, self.unbiased)
+        pooled = ratio(numbers.scatter.sum(axis=0), jnp.maximum(divisors, 0).sum(axis=0))
+        overall = ratio(numbers.total_squares(), numbers.present.sum(axis=0))
+        borrowed = jnp.where(numbers.present > 0, pooled[None], overall[None])
+        variances = jnp.where(divisors > 0, ratio(numbers.scatter, divisors), borrowed)
+        means = jnp.where(numbers.present > 0, numbers.mean, numbers.center()[None])
+
+        laws = Marginals(means, floored(variances, numbers), probabilities, self.log_priors(numbers))
+        too_few = (0 in state.levels) & (freedom(numbers.count, self.unbiased).sum() <= 0)
+        light = too_light(numbers, self.unbiased)
+        return state.replace(estimate=laws, **verdict(numbers, too_few, light))
+
+    def scores(self, state: MomentState, x: Array) -> Array:
+        laws, numeric = self.estimate(state), columns.numeric(state.levels)
+        numbers = (x if numeric.all() else x[:, numeric]).T[None]  # [1, p, n]
+        variances = jnp.where(laws.variances > 0, laws.variances, 1)[:, :, None]
+        skipped = jnp.isnan(numbers) | (laws.variances[:, :, None] == 0)
+        gaps = jnp.where(skipped, 0, numbers - laws.means[:, :, None])
+        terms = gaps**2 * (1 / variances) + jnp.where(skipped, 0, jnp.log(variances))
+        scores = from_distances(terms.sum(axis=1).T, laws.log_priors)
+        if numeric.all():
+            return scores
+        indicators = columns.expand(tuple(filter(None, state.levels)), x[:, ~numeric], missing=0)
+        probabilities = jnp.maximum(laws.probabilities, jnp.finfo(x.dtype).tiny)
+        return scores + indicators @ jnp.log(probabilities).T
+
+
+def _pick(moments: Moments, which: np.ndarray) -> Moments:
+    """The diagonal moments of some of the columns."""
+    if which.all():
+        return moments
+    return moments.replace(
+        present=moments.present[:, which],
+        mean=moments.mean[:, which],
+        scatter=moments.scatter[:, which],
+    )

@@ -1,0 +1,65 @@
+"""Regularized discriminant analysis."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxclf.bayes.base import BayesClassifier, freedom, too_light, verdict
+from jaxclf.bayes.gaussians import Quadratic, Whitening, shrink
+from jaxclf.core.arithmetic import ratio
+from jaxclf.core.loops.once import MomentState
+from jaxclf.core.record import Real
+from jaxclf.core.settings import PerClass
+
+
+class RDA(BayesClassifier):
+    """Gaussian classes whose covariances are drawn together (after Friedman, 1989).
+
+    With Σ the pooled covariance, A_k = (1 - pooling) Σ_k + pooling Σ, and class k gets
+    (1 - shrinkage) A_k + shrinkage diag(A_k). The corners are QDA (0, 0), LDA (1, 0)
+    and Gaussian naive Bayes (0, 1). A class of one row takes Σ for Σ_k.
+
+    Attributes:
+        pooling, shrinkage: from 0 to 1.
+        priors: π_k, in class order or by class name. By default the classes' shares.
+        unbiased: divide by n_k - 1 and n - K, as R does, rather than by n_k and n.
+    """
+
+    pooling: Real = 0.5
+    shrinkage: Real = 0.1
+    priors: PerClass = None
+    unbiased: bool = True
+
+    form = "full"
+
+    def validate(self) -> None:
+        self.require_range("pooling", 0, 1)
+        self.require_range("shrinkage", 0, 1)
+
+    def finish(self, state: MomentState) -> MomentState:
+        log_priors = self.log_priors(state.moments)
+        return quadratic_fit(state, log_priors, self.pooling, self.shrinkage, self.unbiased)
+
+    def scores(self, state: MomentState, x: Array) -> Array:
+        return self.estimate(state).scores(x)
+
+
+def quadratic_fit(
+    state: MomentState, log_priors: Array, pooling: Any, shrinkage: Any, unbiased: bool
+) -> MomentState:
+    """Finish a state of full moments with the quadratic rule."""
+    moments = state.moments
+    divisors = freedom(moments.count, unbiased)
+    pooled = ratio(moments.scatter.sum(axis=0), divisors.sum())[None]
+    own = ratio(moments.scatter, divisors[:, None, None])
+    own = jnp.where(divisors[:, None, None] > 0, own, pooled)
+    whitening = Whitening.of(shrink((1 - pooling) * own + pooling * pooled, shrinkage), moments)
+
+    unregularized = (pooling == 0) & (shrinkage == 0)
+    singular = whitening.broken | (unregularized & (whitening.flat | (divisors <= 0)))
+    light = too_light(moments, unbiased)
+    return state.replace(
+        estimate=Quadratic(moments.mean, moments.center(), whitening, log_priors),
+        **verdict(moments, divisors.sum() <= 0, light, singular & (moments.count > 0)),
+    )

@@ -1,0 +1,1 @@
+"""What every model is made of: batches, states, loops and shared algebra."""

@@ -1,0 +1,79 @@
+"""Rows as the pure layer sees them."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxclf.core.precision import as_dtype, working_dtype
+from jaxclf.core.record import Record
+
+
+class Batch(Record):
+    """Rows, their class indices and their weights.
+
+    Attributes:
+        x: [n, p] floats. A category is its code, and NaN is a missing value.
+        y: [n] class indices; zeros when there are no labels.
+        weight: [n] repeat counts; ones by default. A row of weight zero is ignored.
+        classes: the number of classes. It must be given when `y` is traced.
+        levels: for each column its number of levels, or 0 if it holds numbers.
+        binary: a promise that all weights are 0 or 1 and that no row is infinite, which
+            lets vmapped online fits share one order. It never changes a result.
+    """
+
+    x: Array
+    y: Array = None  # type: ignore[assignment]
+    weight: Array = None  # type: ignore[assignment]
+    classes: int = 0
+    levels: tuple[int, ...] = ()
+    binary: bool = False
+
+    def __post_init__(self) -> None:
+        x = self.x if isinstance(self.x, jax.Array) else np.asarray(self.x)
+        if x.ndim != 2:
+            raise ValueError(f"A Batch's x has the shape (rows, columns), not {x.shape}.")
+        dtype = working_dtype(x) if isinstance(x, jax.Array) or x.dtype != float else x.dtype
+        y = np.zeros(len(x)) if self.y is None else self.y
+        weight = np.ones(len(x)) if self.weight is None else self.weight
+        if not self.classes and isinstance(y, jax.core.Tracer):
+            raise TypeError("Traced labels cannot be counted: pass Batch(..., classes=K).")
+        vars(self).update(
+            x=as_dtype(x, dtype),
+            y=as_dtype(y, np.int32),
+            weight=as_dtype(weight, dtype),
+            classes=int(self.classes or np.asarray(y).max(initial=0) + 1),
+            levels=tuple(self.levels) or (0,) * x.shape[1],
+        )
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed. New weights withdraw the promise `binary`."""
+        return super().replace(**({"binary": False} if "weight" in changes else {}) | changes)
+
+    def take(self, rows: Array) -> Self:
+        """The given rows. The index -1 is padding, and gives a row of weight zero."""
+        x, y, weight = (
+            jnp.asarray(array).at[jnp.maximum(rows, 0)].get(
+                mode="promise_in_bounds", wrap_negative_indices=False
+            )
+            for array in (self.x, self.y, self.weight)
+        )
+        return self.replace(x=x, y=y, weight=jnp.where(rows >= 0, weight, 0))
+
+    def masked(self) -> Self:
+        """With zeros in the rows of weight zero, since 0 · NaN and 0 · ∞ are NaN."""
+        return self.replace(x=jnp.where(self.weight[:, None] > 0, self.x, 0))
+
+    def unlabeled(self) -> Self:
+        """With all rows in one class."""
+        return self.replace(y=None, classes=1)
+
+    def present_classes(self) -> Array:
+        """[K] booleans that mark the classes with a live row."""
+        return jnp.any(self.indicators() & (self.weight[:, None] > 0), axis=0)
+
+    def indicators(self) -> Array:
+        """[n, K] booleans that mark each row's class."""
+        return self.y[:, None] == np.arange(self.classes, dtype=np.int32)[None]

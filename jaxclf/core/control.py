@@ -1,0 +1,78 @@
+"""Control flow that stays cheap under `vmap` and differentiable under `grad`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.custom_batching import custom_vmap
+
+from jaxclf.core.precision import is_float
+
+T = TypeVar("T")
+
+
+@custom_vmap
+def any_lane(condition: Array) -> Array:
+    """Whether the condition holds in any lane of the enclosing `vmap`s.
+
+    The answer is the same for all lanes, so a branch on it stays a real branch.
+    """
+    return condition
+
+
+@any_lane.def_vmap
+def _reduce_lanes(size: int, batched: Any, condition: Array) -> tuple[Array, bool]:
+    return any_lane(jnp.any(condition)), False
+
+
+def select(condition: Array, new: T, old: T) -> T:
+    """`jnp.where` on whole trees."""
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), new, old)
+
+
+def rarely(condition: Array, costly: Callable[[], T], usual: T) -> T:
+    """`costly()` where the condition holds, computed only if some lane needs it."""
+    return lax.cond(any_lane(condition), lambda: select(condition, costly(), usual), lambda: usual)
+
+
+def repeat(
+    body: Callable[[Any, Array, T], T],
+    going: Callable[[Any, Array, T], Array],
+    operands: Any,
+    start: T,
+    length: int,
+) -> T:
+    """Apply `carry = body(operands, i, carry)` for as long as `going` says so.
+
+    All lanes of a `vmap` share the counter i, and a lane that has stopped keeps its
+    carry. Reverse mode cannot pass through a `while_loop`, so under differentiation
+    this is a scan of `length` steps, and gives NaN if those were not enough. Traced
+    values reach `body` and `going` through `operands` alone.
+    """
+
+    def advance(operands: Any, i: Array, carry: T) -> T:
+        return select(going(operands, i, carry), body(operands, i, carry), carry)
+
+    @jax.custom_jvp
+    def loop(operands: Any, start: T) -> T:
+        return lax.while_loop(
+            lambda at: any_lane(going(operands, *at)),
+            lambda at: (at[0] + 1, advance(operands, *at)),
+            (np.int32(0), start),
+        )[1]
+
+    def scan(operands: Any, start: T) -> T:
+        @jax.checkpoint
+        def step(carry: T, i: Array) -> tuple[T, None]:
+            needed = any_lane(going(operands, i, carry))
+            return lax.cond(needed, lambda: advance(operands, i, carry), lambda: carry), None
+
+        end, _ = lax.scan(step, start, jnp.arange(length, dtype=np.int32))
+        spoil = jnp.where(going(operands, jnp.int32(length), end), np.nan, 1.0)
+        return jax.tree.map(lambda a: a * spoil.astype(a.dtype) if is_float(a) else a, end)
+
+    loop.defjvp(lambda primals, tangents: jax.jvp(scan, primals, tangents))
+    return loop(operands, start)

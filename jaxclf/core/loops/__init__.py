@@ -1,0 +1,1 @@
+"""The three loops that turn `step` into `fit`."""

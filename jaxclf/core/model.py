@@ -1,0 +1,207 @@
+"""The model base: hyperparameters with pure, jit-compiled methods."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, TypeVar
+
+import jax
+import numpy as np
+from jax import Array, lax
+
+from jaxclf.core.batch import Batch
+from jaxclf.core.columns import Column
+from jaxclf.core.precision import cast, refuse_silent_downcast, working_dtype
+from jaxclf.core.record import Record
+from jaxclf.core.settings import Settings
+from jaxclf.core.status import Status
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+_PURE = (
+    *("init", "step", "end_pass", "finish", "fit", "resume"),
+    *("predict", "scores", "posterior", "transform"),
+)
+
+
+class State(Record):
+    """What a model has learned.
+
+    Attributes:
+        status: a `Status` code.
+        culprit: the index of the class that made the fit fail, or -1.
+    """
+
+    status: Array = dataclasses.field(default=Status.OK.code, kw_only=True)
+    culprit: Array = dataclasses.field(default=np.int32(-1), kw_only=True)  # type: ignore[assignment]
+
+
+def pure(method: Method) -> Method:
+    """Jit-compile a model's method, to run in the precision of its state or its data.
+
+    Matrix products inside it are at full precision, which GPUs and TPUs would lower.
+    """
+    signature = inspect.signature(method)
+
+    @functools.partial(jax.jit, inline=True)
+    @functools.wraps(method)
+    def compiled(*arguments: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return method(*arguments)
+
+    @functools.wraps(method)
+    def call(model: Any, *arguments: Any, **named: Any) -> Any:
+        if named:
+            arguments = signature.bind(model, *arguments, **named).args[1:]
+        first, *rest = arguments
+        refuse_silent_downcast(first)
+        dtype = working_dtype(arguments)
+        return compiled(cast(model, dtype), first, *(_cast_rows(rows, dtype) for rows in rest))
+
+    return call  # type: ignore[return-value]
+
+
+def _cast_rows(rows: Any, dtype: np.dtype) -> Any:
+    if not isinstance(rows, Batch):
+        return cast(np.asarray(rows) if isinstance(rows, list) else rows, dtype)
+    return rows if rows.x.dtype == dtype else rows.replace(x=cast(rows.x, dtype))
+
+
+class Model(Settings):
+    """An immutable pytree of hyperparameters with pure methods.
+
+    A model takes one loop (`OnePass`, `Iterative` or `Online`) and one role
+    (`Classifier`, `Probabilistic` or `Transformer`) as its bases, and writes `init`,
+    `step`, and `predict` or `scores`. They are jit-compiled for it.
+
+    Attributes:
+        takes_missing: whether it copes with NaN in a column.
+        takes_categories: whether it copes with columns of category codes.
+    """
+
+    takes_missing: ClassVar[bool] = False
+    takes_categories: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        _compile_methods(cls)
+
+    def init(self, key: Array, batch: Batch) -> Any:
+        """The state before any step: shapes and starting points."""
+        raise NotImplementedError(f"{type(self).__name__} must define init.")
+
+    def step(self, state: Any, batch: Batch) -> Any:
+        """One update, from one row or many."""
+        raise NotImplementedError(f"{type(self).__name__} must define step.")
+
+    def finish(self, state: Any) -> Any:
+        """Factorize, or take the best so far. `step` can go on afterwards."""
+        return state
+
+    def predict(self, state: Any, x: Array) -> Array:
+        """Class indices, or a transformer's new features."""
+        raise NotImplementedError(f"{type(self).__name__} must define predict.")
+
+    def fit(self, key: Array, batch: Batch) -> Any:
+        """`init`, the model's loop, then `finish`."""
+        return self.finish(self.loop(self.init(key, batch), batch))
+
+    def resume(self, state: Any, batch: Batch) -> Any:
+        """Run the loop again on new rows, from where a fit stopped."""
+        return self.finish(self.loop(self.reopen(state, batch), batch))
+
+    def reopen(self, state: Any, batch: Batch) -> Any:
+        """Prepare a finished state for new rows."""
+        return state
+
+    def loop(self, state: Any, batch: Batch) -> Any:
+        """Up to `passes` times: `step` on each of `batches`, then `end_pass`.
+
+        It stops after a pass that leaves any status but `NOT_CONVERGED`.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs a loop among its bases.")
+
+    @property
+    def passes(self) -> int:
+        """The most passes that the loop makes over the data."""
+        return 1
+
+    def batches(self, state: Any, batch: Batch) -> Iterator[Batch]:
+        """What the loop's next pass hands to `step`, in order."""
+        yield batch
+
+    def end_pass(self, state: Any, batch: Batch) -> Any:
+        """What the loop does between passes."""
+        return state
+
+    @property
+    def final(self) -> "Model":
+        """The model that answers `predict`: this one, or a pipeline's last stage."""
+        return self
+
+    @property
+    def shares_order(self) -> bool:
+        """Whether fits with one key and 0/1 weights visit the rows in one order."""
+        return False
+
+    @property
+    def invariances(self) -> frozenset[str]:
+        """What it ignores, of "origin", a common "scale" and each column's "units"."""
+        return frozenset()
+
+    def check(self, columns: tuple[Column, ...]) -> None:
+        """Raise, before anything is compiled, if it cannot use these columns."""
+        name = type(self).__name__
+        for column in columns:
+            if column.levels and not self.takes_categories:
+                raise ValueError(
+                    f"{name} cannot use the categories in column {column.name}. "
+                    "Put OneHot before it in a Pipeline, or use NaiveBayes."
+                )
+            if column.missing and not self.takes_missing:
+                raise ValueError(
+                    f"{name} cannot use the missing value (NaN) in column {column.name}, "
+                    f"{column.missing}. Put Impute before it in a Pipeline, or drop the row."
+                )
+
+
+def _compile_methods(cls: type) -> None:
+    for name in _PURE:
+        if name in vars(cls):
+            setattr(cls, name, pure(vars(cls)[name]))
+
+
+_compile_methods(Model)
+
+
+class Classifier(Model):
+    """A model that predicts the class with the highest score."""
+
+    def scores(self, state: Any, x: Array) -> Array:
+        """[n, K] scores; -∞ for a class that the fit has not seen."""
+        raise NotImplementedError(f"{type(self).__name__} must define scores or predict.")
+
+    def predict(self, state: Any, x: Array) -> Array:
+        """[n] class indices. Ties go to the first class."""
+        return lax.argmax(self.scores(state, x), 1, np.int32)
+
+
+class Probabilistic(Classifier):
+    """A classifier whose scores are log posteriors, up to a constant in each row."""
+
+    def posterior(self, state: Any, x: Array) -> Array:
+        """[n, K] probabilities of the classes."""
+        return jax.nn.softmax(self.scores(state, x), axis=1)
+
+
+class Transformer(Model):
+    """A model whose `predict` gives new features."""
+
+    def transform(self, state: Any, x: Array) -> Array:
+        """The new features; the same as `predict`."""
+        return self.predict(state, x)
+
+    def output(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
+        """The columns that it makes from the given ones."""
+        return columns

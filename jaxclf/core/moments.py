@@ -1,0 +1,163 @@
+"""Weighted counts, means and scatter of each class, in one go or in pieces."""
+
+from typing import Literal, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxclf.core.batch import Batch
+from jaxclf.core.arithmetic import ratio
+from jaxclf.core.record import Record
+
+Form = Literal["diagonal", "pooled", "full"]
+"""The scatter kept: [K, p] sums of squares that skip NaN, one [p, p] matrix summed
+over the classes, or [K, p, p] matrices."""
+
+
+class Moments(Record):
+    """The statistics on which closed-form models depend.
+
+    Attributes:
+        count: [K] weight of each class.
+        present: [K, p] weight of the rows that have a value; [K, 1] unless diagonal.
+        mean: [K, p], exact for a column that is constant in the class.
+        scatter: centered sums of squares and products, in the shape of `form`.
+    """
+
+    count: Array
+    present: Array
+    mean: Array
+    scatter: Array
+    form: Form
+
+    @classmethod
+    def empty(cls, batch: Batch, form: Form) -> Self:
+        """The moments of no rows, in the shapes of those of `batch`."""
+        k, p = batch.classes, batch.x.shape[1]
+        scatter = {"diagonal": (k, p), "pooled": (p, p), "full": (k, p, p)}[form]
+        shapes = (k,), (k, p if form == "diagonal" else 1), (k, p), scatter
+        count, present, mean, zeros = (jnp.zeros(shape, batch.x.dtype) for shape in shapes)
+        return cls(count, present, mean, zeros, form)
+
+    def merge(self, other: Self) -> Self:
+        """The moments of both sets of rows, by Chan's formula."""
+        present = self.present + other.present
+        share = ratio(other.present, present)
+        gap = other.mean - self.mean
+        return self.replace(
+            count=self.count + other.count,
+            present=present,
+            mean=self.mean + share * gap,
+            scatter=self.scatter
+            + other.scatter
+            + _products(self.present * share * gap, gap, self.form),
+        )
+
+    def center(self) -> Array:
+        """[p] mean of all rows, exact for a constant column."""
+        largest = jnp.max(jnp.where(self.present > 0, self.mean, -np.inf), axis=0)
+        anchor = jnp.where(jnp.isneginf(largest), 0, largest)
+        return anchor + ratio(
+            jnp.sum(self.present * (self.mean - anchor[None]), axis=0), self.present.sum(axis=0)
+        )
+
+    def offsets(self) -> Array:
+        """[K, p] class means less the center; zero for a class without values."""
+        return jnp.where(self.present > 0, self.mean - self.center()[None], 0)
+
+    def total_squares(self) -> Array:
+        """[p] sums of squares about the center: within classes, plus between them."""
+        within = squares(self.scatter, self.form).sum(axis=0)
+        return within + jnp.sum(self.present * self.offsets() ** 2, axis=0)
+
+    def out_of_range(self) -> Array:
+        """Whether a value was NaN, or its square overflowed or underflowed."""
+        total = self.total_squares()
+        vanished = (total == 0) & jnp.any(self.offsets() != 0, axis=0)
+        return jnp.any(~jnp.isfinite(total) | vanished)
+
+
+class Sums(Record):
+    """Weighted sums of powers of (x - origin). Unlike moments, they add up linearly."""
+
+    count: Array
+    present: Array
+    first: Array
+    second: Array
+    form: Form
+
+    def moments(self, origin: Array) -> Moments:
+        """The moments. Digits cancel unless `origin`, [K, p], is near the class means."""
+        shift = ratio(self.first, self.present)
+        scatter = self.second - _products(self.first, shift, self.form)
+        mean = jnp.where(self.present > 0, origin + shift, 0)
+        return Moments(self.count, self.present, mean, scatter, self.form)
+
+
+def sums(batch: Batch, origin: Array, form: Form) -> Sums:
+    """The sums of a batch, about one origin for each class."""
+    member = jnp.where(batch.indicators(), batch.weight[:, None], 0)  # [n, K]
+    usable = batch.weight[:, None] > 0
+    if form == "diagonal":
+        usable = usable & ~jnp.isnan(batch.x)
+    d = jnp.where(usable, batch.x - origin.at[batch.y].get(mode="promise_in_bounds"), 0)
+    count = member.sum(axis=0)
+    present = count[:, None]
+    if form == "diagonal":
+        present, second = member.T @ usable.astype(d.dtype), member.T @ d**2
+    elif form == "pooled":
+        second = (batch.weight[:, None] * d).T @ d
+    else:
+        second = _class_scatter(batch, member, d)
+    return Sums(count, present, member.T @ d, second, form)
+
+
+def summarize(batch: Batch, form: Form) -> Moments:
+    """The moments of a batch, to full precision.
+
+    The means are found about a row of each class, so a constant column cancels exactly.
+    That row may have missing values in the diagonal form, which takes one more pass.
+    """
+    live = batch.indicators() & (batch.weight[:, None] > 0)
+    origin = batch.x[jnp.argmax(live, axis=0)]
+    origin = jnp.where(jnp.isfinite(origin) & live.any(axis=0)[:, None], origin, 0)
+    for _ in range(2 if form == "diagonal" else 1):
+        origin = sums(batch, origin, form).moments(origin).mean
+    return sums(batch, origin, form).moments(origin)
+
+
+def squares(scatter: Array, form: Form) -> Array:
+    """The sums of squares in a scatter: [K, p], or [1, p] when it is pooled."""
+    return scatter if form == "diagonal" else jnp.atleast_2d(diagonal(scatter))
+
+
+def diagonal(matrices: Array) -> Array:
+    """The diagonals of a stack of square matrices, as one strided slice."""
+    p = matrices.shape[-1]
+    return matrices.reshape(*matrices.shape[:-2], p * p)[..., :: p + 1]
+
+
+def _products(a: Array, b: Array, form: Form) -> Array:
+    if form == "diagonal":
+        return a * b
+    return a.T @ b if form == "pooled" else a[:, :, None] * b[:, None, :]
+
+
+def _class_scatter(batch: Batch, member: Array, d: Array) -> Array:
+    """[K, p, p] weighted products of the rows of each class."""
+    (n, k), p = member.shape, d.shape[1]
+    if k < 3 or n < 48 * k:
+        return ((member[:, :, None] * d[:, None, :]).reshape(n, k * p).T @ d).reshape(k, p, p)
+    # Masking does K times the work. Instead, sort the rows into tiles of one class each.
+    size = min(n // (3 * k), 1024)
+    rank = jnp.cumsum(batch.indicators(), axis=0, dtype=np.int32)
+    tiles = -(-rank[-1] // size)
+    start = jnp.cumsum(tiles) - tiles
+    slot = start[batch.y] * size + jnp.take_along_axis(rank, batch.y[:, None], axis=1)[:, 0] - 1
+    rows = jnp.full((n // size + k) * size, -1, np.int32)
+    rows = rows.at[slot].set(np.arange(n, dtype=np.int32), unique_indices=True)
+    tiled = batch.replace(x=d).take(rows)
+    x, weight = tiled.x.reshape(-1, size, p), tiled.weight.reshape(-1, size, 1)
+    owner = tiled.indicators()[::size].astype(d.dtype)
+    return jnp.einsum("tk,tij->kij", owner, jnp.einsum("tni,tnj->tij", weight * x, x))

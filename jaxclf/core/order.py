@@ -1,0 +1,99 @@
+"""The order in which an epoch visits the rows.
+
+Weights become visits: an epoch is a random order of Σw slots, and a row owns as many
+slots as its weight. The order comes from a keyed bijection, which costs a few
+nanoseconds a row where sorting random keys costs hundreds.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxclf.core.batch import Batch
+from jaxclf.core.record import Record
+
+_ROUNDS = 8
+
+
+def scramble(value: Array, salt: Array) -> Array:
+    """A hash of unsigned 32-bit integers: two rounds of shifting and multiplying."""
+    value = (value ^ salt) * np.uint32(0x9E3779B1)
+    value = (value ^ (value >> 15)) * np.uint32(0x85EBCA6B)
+    return value ^ (value >> 13)
+
+
+def shuffle(position: Array, size: Array, seed: Array) -> Array:
+    """Where a random permutation of range(size) sends each position below `size`.
+
+    This is a Feistel network on the smallest square of a side 2^b that holds the range.
+    A position that lands outside the range is sent on until it is back inside.
+    """
+    size = jnp.maximum(size, 1).astype(np.uint32)
+    bits = jnp.maximum((33 - lax.clz(size - 1)) // 2, 2)
+    salts = scramble(scramble(np.arange(_ROUNDS, dtype=np.uint32), seed), ~seed)
+
+    def permute(value: Array) -> Array:
+        left, right = value >> bits, value & ((1 << bits) - 1)
+        for salt in salts:
+            left, right = right, (left + (scramble(right, salt) >> (32 - bits))) & ((1 << bits) - 1)
+        return (left << bits) | right
+
+    def walk(at: tuple[Array, Array]) -> tuple[Array, Array]:
+        value = jnp.where(at[1], permute(at[0]), at[0])
+        return value, at[1] & (value >= size)
+
+    start = position.astype(np.uint32)
+    return lax.while_loop(lambda at: at[1].any(), walk, (start, start < size))[0].astype(np.int32)
+
+
+class Epoch(Record):
+    """One epoch's order, handed out in laps of about n slots.
+
+    Attributes:
+        ends: [n] where each row's slots end, or None when slot i is row i.
+        slots: their number.
+        shape: a lap's steps, and the rows in each step.
+    """
+
+    seed: Array
+    ends: Array | None
+    slots: Array
+    shape: tuple[int, int]
+
+    def has_lap(self, lap: Array) -> Array:
+        """Whether the epoch reaches this lap, counted from 0."""
+        return lap * np.int32(np.prod(self.shape)) < self.slots
+
+    def rows(self, lap: Array) -> Array:
+        """[steps, batch size] row indices; -1 once the slots have run out."""
+        length = self.shape[0] * self.shape[1]
+        position = lap * length + jnp.arange(length, dtype=np.int32)
+        rows = shuffle(position, self.slots, self.seed)
+        if self.ends is not None:
+            rows = jnp.searchsorted(self.ends, rows, side="right").astype(np.int32)
+        return jnp.where(position < self.slots, rows, -1).reshape(self.shape)
+
+
+def epoch(seed: Array, number: Array, batch: Batch, batch_size: int) -> Epoch:
+    """The order of an epoch.
+
+    With 0/1 weights and one row a step, every row keeps one slot and those of weight
+    zero are empty steps. The order then does not depend on the weights, and the folds
+    of a study can share it. A fractional weight is rounded up or down at random, after
+    scaling that gives the live rows one visit each on average, if they had less.
+    """
+    weight, n = batch.weight, len(batch.weight)
+    seed = scramble(scramble(number.astype(np.uint32), seed[0]), seed[-1])
+    batch_size = min(batch_size, n)
+    shape = (-(-n // batch_size), batch_size)
+    if batch.binary and batch_size == 1:
+        return Epoch(seed, None, jnp.int32(n), shape)
+    live = jnp.sum(weight > 0, dtype=weight.dtype)
+    weight = lax.stop_gradient(weight * jnp.maximum(1, live / jnp.sum(weight)))
+    coin = scramble(scramble(np.arange(n, dtype=np.uint32), ~seed), seed) >> 8
+    up = coin.astype(weight.dtype) < (weight % 1) * 2**24
+    visits = jnp.where(batch.weight > 0, weight.astype(np.int32) + up.astype(np.int32), 0)
+    if batch_size == 1:
+        visits = jnp.where(jnp.all((batch.weight == 0) | (batch.weight == 1)), 1, visits)
+    ends = jnp.cumsum(visits, dtype=np.int32)
+    return Epoch(seed, ends, ends[-1], shape)

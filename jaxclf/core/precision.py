@@ -1,0 +1,52 @@
+"""Which floating-point type a computation runs in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+@contextmanager
+def data_precision() -> Iterator[None]:
+    """Let float64 arrays stay float64 in this thread, on hardware that has the type."""
+    with jax.enable_x64(jax.default_backend() != "tpu"):
+        yield
+
+
+def is_float(leaf: Any) -> bool:
+    """Whether a leaf is an array of real numbers."""
+    return hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jnp.floating)
+
+
+def working_dtype(arguments: Any) -> np.dtype:
+    """The type of the first real array among the arguments, as JAX would hold it."""
+    first = next(filter(is_float, jax.tree.leaves(arguments)), None)
+    dtype = np.float32 if first is not None and first.dtype.itemsize <= 4 else np.float64
+    return jax.dtypes.canonicalize_dtype(dtype)
+
+
+def as_dtype(value: Any, dtype: Any) -> Any:
+    """Cast an array without moving it, and without compiling if it is on the host."""
+    if not isinstance(value, jax.Array):
+        return np.asarray(value, dtype)
+    return value if value.dtype == dtype and not value.weak_type else value.astype(dtype)
+
+
+def cast(tree: Any, dtype: np.dtype) -> Any:
+    """Cast every leaf of a tree."""
+    return jax.tree.map(lambda leaf: as_dtype(leaf, dtype), tree)
+
+
+def refuse_silent_downcast(state: Any) -> None:
+    """Raise if JAX would round a float64 state to float32."""
+    if jax.enable_x64.value:
+        return
+    if any(is_float(leaf) and leaf.dtype == np.float64 for leaf in jax.tree.leaves(state)):
+        raise TypeError(
+            "This state is float64, and JAX's float64 is off. Call the method inside "
+            "`with jax.enable_x64(True):`, use the methods of the Fitted object, or fit "
+            "on float32 data."
+        )

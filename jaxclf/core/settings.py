@@ -1,0 +1,113 @@
+"""Records of hyperparameters: checked when built, and changed by dotted name."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from jaxclf.core.record import Real, Record
+
+PerClass = Real | Sequence[float] | Mapping[Any, float] | None
+"""One number per class: in the order of the classes, or by class name."""
+
+
+class Settings(Record):
+    """The base of models and schedules. Equal settings compare and hash alike."""
+
+    def __new__(cls, *args: Any, **named: Any) -> Self:
+        for name in named:
+            if name not in cls._real:
+                raise TypeError(_unknown(cls.__name__, name, list(cls._real)))
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        for name, value in self.fields().items():
+            vars(self)[name] = _canonical(value, self._real[name])
+        self.validate()
+
+    def validate(self) -> None:
+        """Raise if a hyperparameter makes no sense, whatever the data."""
+
+    def require_range(self, name: str, low: float, high: float = math.inf) -> None:
+        """Refuse a real hyperparameter outside [low, high], unless it is traced."""
+        value = getattr(self, name)
+        if isinstance(value, jax.core.Tracer):
+            return
+        numeric = isinstance(value, float | np.ndarray | jax.Array)
+        if not (numeric and np.all((np.asarray(value) >= low) & (np.asarray(value) <= high))):
+            span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+            self._refuse(name, f"a number {span}")
+
+    def require_count(self, name: str) -> None:
+        """Refuse anything but a positive whole number."""
+        if type(getattr(self, name)) is not int or getattr(self, name) < 1:
+            self._refuse(name, "a whole number of at least 1")
+
+    def require_choice(self, name: str, *choices: object) -> None:
+        """Refuse anything but one of the choices."""
+        if getattr(self, name) not in choices:
+            self._refuse(name, " or ".join(map(repr, choices)))
+
+    def _refuse(self, name: str, wanted: str) -> None:
+        owner, value = type(self).__name__, getattr(self, name)
+        raise ValueError(f"{owner}'s {name} must be {wanted}, not {value!r}.")
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with new values. A dotted name, `"rda.shrinkage"`, reaches inside."""
+        values = self.hyperparameters()
+        for path in sorted(changes, key=lambda path: path.count(".")):
+            name, _, rest = path.partition(".")
+            if name not in values or (rest and not isinstance(values[name], Settings)):
+                raise ValueError(_unknown(type(self).__name__, path, self._paths()))
+            values[name] = values[name].replace(**{rest: changes[path]}) if rest else changes[path]
+        return type(self)(**values)
+
+    def hyperparameters(self) -> dict[str, Any]:
+        """The arguments that would build these settings again."""
+        return self.fields()
+
+    def scalars(self) -> set[str]:
+        """The hyperparameters that are single numbers in any one fit."""
+        fields = dataclasses.fields(self)  # type: ignore[arg-type]
+        return {field.name for field in fields if isinstance(field.default, float)}
+
+    def _paths(self) -> list[str]:
+        paths = []
+        for name, value in self.hyperparameters().items():
+            inner = value._paths() if isinstance(value, Settings) else []
+            paths += [f"{name}.{path}" for path in inner] or [name]
+        return paths
+
+    def __eq__(self, other: object) -> bool:
+        (mine, shape), (theirs, other_shape) = jax.tree.flatten(self), jax.tree.flatten(other)
+        return bool(shape == other_shape) and all(map(np.array_equal, mine, theirs))
+
+    def __hash__(self) -> int:
+        return hash(jax.tree.structure(self))
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{name}={value!r}" for name, value in self.hyperparameters().items())
+        return f"{type(self).__name__}({listed})"
+
+
+def _unknown(owner: str, name: str, known: list[str]) -> str:
+    return f"{owner} has no hyperparameter {name!r}. It has: {', '.join(known) or 'none'}."
+
+
+def _canonical(value: Any, real: bool) -> Any:
+    """One form for each value, so that `1`, `1.0` and `np.float32(1)` share a trace."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if not real:
+        return tuple(value) if isinstance(value, list) else value
+    if isinstance(value, int):
+        return float(value)
+    if hasattr(value, "keys"):  # a mapping or a pandas Series
+        return dict(value.items())
+    if isinstance(value, list | tuple | np.ndarray):
+        traced = any(isinstance(item, jax.Array) for item in jax.tree.leaves(value))
+        return jax.numpy.asarray(value) if traced else np.array(value, dtype=float)
+    return value

@@ -1,0 +1,91 @@
+"""Where each column lies and how far it spreads, over the live rows of all classes."""
+
+from typing import Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxclf.core.arithmetic import ratio, safe_sqrt
+from jaxclf.core.batch import Batch
+from jaxclf.core.moments import Moments, summarize
+from jaxclf.core.record import Record
+from jaxclf.core.status import Status, first_of
+
+
+class Seen(Record):
+    """The range of each column and the classes, over the live rows so far."""
+
+    low: Array
+    high: Array
+    classes: Array
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        """What one batch shows."""
+        live = (batch.weight[:, None] > 0) & ~jnp.isnan(batch.x)
+        return cls(
+            jnp.where(live, batch.x, np.inf).min(axis=0),
+            jnp.where(live, batch.x, -np.inf).max(axis=0),
+            batch.present_classes(),
+        )
+
+    def widen(self, batch: Batch) -> Self:
+        """With one more batch."""
+        new = self.of(batch)
+        low, high = jnp.minimum(self.low, new.low), jnp.maximum(self.high, new.high)
+        return type(self)(low, high, self.classes | new.classes)
+
+    @property
+    def varied(self) -> Array:
+        """[p] booleans that mark the columns with spread."""
+        return self.high > self.low
+
+
+class Spread(Record):
+    """The mean and standard deviation of each column, skipping missing values.
+
+    The moments are those of x / unit, where each column's unit is a power of two near
+    its largest value: that is exact, and no square then overflows or underflows.
+    """
+
+    moments: Moments
+    unit: Array
+
+    @classmethod
+    def empty(cls, batch: Batch) -> Self:
+        """The spread of no rows, in units that suit the batch."""
+        largest = jnp.abs(jnp.where(jnp.isnan(batch.x), 0, batch.masked().x)).max(axis=0)
+        exponent = jnp.frexp(lax.stop_gradient(largest))[1]
+        unit = jnp.ldexp(jnp.ones_like(largest), exponent - 1)
+        return cls(Moments.empty(batch.unlabeled(), "diagonal"), unit)
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        """The spread of one batch."""
+        return cls.empty(batch).merge(batch)
+
+    def merge(self, batch: Batch) -> Self:
+        """With one more batch."""
+        rows = batch.unlabeled().replace(x=batch.x / self.unit[None])
+        return self.replace(moments=self.moments.merge(summarize(rows, "diagonal")))
+
+    @property
+    def mean(self) -> Array:
+        """[p] means."""
+        return self.moments.mean[0] * self.unit
+
+    @property
+    def deviation(self) -> Array:
+        """[p] standard deviations, with the divisor n - 1."""
+        divisor = jnp.maximum(self.moments.present[0] - 1, 0)
+        return safe_sqrt(ratio(self.moments.scatter[0], divisor)) * self.unit
+
+    @property
+    def status(self) -> Array:
+        """Whether the deviations are defined."""
+        light = jnp.any((self.moments.present <= 1) & (self.moments.scatter > 0))
+        return first_of(
+            (self.moments.out_of_range(), Status.OUT_OF_RANGE),
+            (light | (self.moments.count[0] <= 0), Status.TOO_FEW_ROWS),
+        )

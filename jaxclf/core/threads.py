@@ -1,0 +1,47 @@
+"""Compiled programs sent from several threads, since one scan uses one core."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import jax
+
+from jaxclf.core.precision import data_precision
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def workers() -> int:
+    """How many programs to keep running at once."""
+    if jax.default_backend() != "cpu":
+        return 2  # one prepares its chunk while the other's runs
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    return min(len(cores) if cores else os.cpu_count() or 1, 16)
+
+
+def in_threads(
+    function: Callable[[Task], Result], tasks: Sequence[Task], threads: int
+) -> Iterator[Result]:
+    """The results in order, computed at the data's precision, with few of them waiting."""
+
+    def run(task: Task) -> Result:
+        with data_precision():
+            return function(task)
+
+    if threads == 1 or len(tasks) < 2:
+        yield from map(run, tasks)
+        return
+    pool = ThreadPoolExecutor(threads)
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for task in tasks:
+            waiting.append(pool.submit(run, task))
+            if len(waiting) > 4 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""The way between the host, with its labels and frames, and the pure layer."""

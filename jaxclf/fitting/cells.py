@@ -1,0 +1,167 @@
+"""One column of users' values: numbers, categories or labels."""
+
+import numbers
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Where = Callable[[int], str]
+"""Names the row with a given index, for a message."""
+
+MOST_LEVELS = 10_000
+MOST_CLASSES = 10_000
+
+
+def array_row(index: int) -> str:
+    """A row of an array or a frame."""
+    return f"row {index + 1} (index {index})"
+
+
+class Cells(NamedTuple):
+    """A column as it was given. `levels` are those that its type declares, if any."""
+
+    values: np.ndarray
+    levels: Sequence[Any] | None = None
+
+
+def tidy(value: Any) -> Any:
+    """None for a missing value, and one spelling for text."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value).strip() or None
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    return None if value != value else value
+
+
+def distinct(values: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """The distinct tidy values, and each cell's position among them, or -1 if missing."""
+    if values.dtype == object:
+        seen: dict[Any, int] = {}
+        inverse = np.array([seen.setdefault(value, len(seen)) for value in values], dtype=int)
+        raw = list(seen)
+    else:
+        unique, inverse = np.unique(values, return_inverse=True)
+        raw = unique.tolist()
+    position: dict[Any, int] = {}
+    codes = [-1 if v is None else position.setdefault(v, len(position)) for v in map(tidy, raw)]
+    return list(position), np.array(codes, dtype=int)[inverse]
+
+
+def positions(found: Sequence[Any], codes: np.ndarray, known: Sequence[Any]) -> np.ndarray:
+    """Recode from positions in `found` to positions in `known`; -1 if it is not there."""
+    index = {value: position for position, value in enumerate(known)}
+    return np.array([*(index.get(value, -1) for value in found), -1], dtype=np.int32)[codes]
+
+
+def as_number(value: Any) -> float | None:
+    """The number that a cell holds or spells, if any."""
+    try:
+        return None if isinstance(value, str) and "_" in value else float(value)
+    except (TypeError, ValueError):
+        return None
+
+
+def is_categorical(cells: Cells) -> bool:
+    """Whether a column declares levels, or most of its values are not numbers."""
+    if cells.levels is not None or cells.values.dtype.kind in "biuf":
+        return cells.levels is not None
+    found, codes = distinct(cells.values)
+    text = np.array([as_number(value) is None for value in found], dtype=bool)
+    # By distinct values too, so that a column that is mostly "n.d." still holds numbers.
+    return bool(text.sum() > (~text).sum() and text[codes[codes >= 0]].mean() > 0.5)
+
+
+def to_numbers(cells: Cells, name: str, where: Where) -> np.ndarray:
+    """A column of numbers, with NaN for what is missing."""
+    if cells.values.dtype.kind in "biuf":
+        return cells.values
+    found, codes = distinct(cells.values)
+    parsed = [as_number(value) for value in found]
+    if None in parsed:
+        row = int(np.argmax(np.array([number is None for number in parsed] + [False])[codes]))
+        raise ValueError(
+            f"Column {name} holds numbers, but {where(row)} has the text {found[codes[row]]!r}. "
+            "Correct that cell, empty it if the value is missing, or declare the column "
+            "categorical."
+        )
+    return np.array([*parsed, np.nan])[codes]
+
+
+def levels_of(cells: Cells, name: str) -> tuple[Any, ...]:
+    """The levels of a column of categories: those declared, or else those found, sorted."""
+    if cells.levels is not None:
+        levels = list(dict.fromkeys(map(tidy, cells.levels)))
+    else:
+        levels = sorted(distinct(cells.values)[0], key=lambda level: (isinstance(level, str), level))
+    if len(levels) > MOST_LEVELS:
+        raise ValueError(
+            f"Column {name} has {len(levels):,} different categories, and the limit is "
+            f"{MOST_LEVELS:,}. If it identifies the rows, leave it out."
+        )
+    return tuple(levels)
+
+
+def to_codes(cells: Cells, levels: Sequence[Any]) -> np.ndarray:
+    """Each cell's level, or NaN if it is missing or none of the levels."""
+    found, codes = distinct(cells.values)
+    # A column may be read as numbers from one file and as text from another.
+    spelled = {as_number(level): level for level in levels if as_number(level) is not None}
+    known = set(levels)
+    found = [value if value in known else spelled.get(as_number(value)) for value in found]
+    codes = positions(found, codes, levels)
+    return np.where(codes < 0, np.nan, codes)
+
+
+def encode_labels(
+    y: np.ndarray, declared: Sequence[Any] | None, where: Where
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, in the labels' own type, and each row's index among them."""
+    found, codes = distinct(y)
+    if (codes < 0).any():
+        raise ValueError(
+            f"The label of {where(int(np.argmin(codes)))} is missing. Fill it in, or drop the row."
+        )
+    kinds = [isinstance(label, numbers.Number) for label in found]
+    if len(set(kinds)) > 1:
+        odd = int(np.argmax(np.array(kinds)[codes] != kinds[codes[0]]))
+        raise TypeError(
+            f"The labels are of mixed types: {where(0)} has {found[codes[0]]!r} and {where(odd)} "
+            f"has {found[codes[odd]]!r}. Make them all numbers or all text."
+        )
+    fractional = any(isinstance(label, float) and label % 1 for label in found)
+    if declared is None and fractional and len(found) > max(10, min(len(y) // 5, 100)):
+        raise ValueError(
+            f"The labels look like measurements: {len(found):,} different numbers, such as "
+            f"{found[codes[0]]!r}. Choose the column that holds the classes, or declare `classes`."
+        )
+    classes = sorted(found if declared is None else set(map(tidy, declared)))
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(
+            f"The labels name {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
+            "Check that the right column is the label."
+        )
+    indices = class_indices(found, codes, classes, where)
+    return np.array(classes, dtype=y.dtype if y.dtype.kind in "biuf" and declared is None else None), indices
+
+
+def class_indices(
+    found: Sequence[Any], codes: np.ndarray, classes: Sequence[Any], where: Where
+) -> np.ndarray:
+    """Recode labels as indices into `classes`, all of which must be known."""
+    indices = positions(found, codes, classes)
+    if (indices < 0).any():
+        row = int(np.argmin(indices))
+        raise ValueError(
+            f"The label {found[codes[row]]!r} of {where(row)} is not one of the classes "
+            f"{listed(classes)}. Correct it, or declare it from the start with Data(classes=...)."
+        )
+    return indices
+
+
+def listed(values: Sequence[Any]) -> str:
+    """The first few values, for a message."""
+    return ", ".join(map(repr, values[:12])) + (", ..." if len(values) > 12 else "")

@@ -1,0 +1,126 @@
+"""What the front door settles before anything is compiled."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxclf.core.batch import Batch
+from jaxclf.core.loops.online import Online
+from jaxclf.core.model import Classifier, Model
+from jaxclf.core.settings import Settings
+from jaxclf.fitting.cells import listed, tidy
+from jaxclf.fitting.data import Data
+
+Key = int | np.integer | jax.Array | np.ndarray
+
+MOST_VISITS = 1_000_000_000
+MOST_VISITS_PER_ROW = 1000
+
+
+def key_bits(key: Key) -> np.ndarray:
+    """Two 32-bit words. The integer k gives those of `jax.random.key(k)`."""
+    if isinstance(key, jax.Array) and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key):
+        key = jax.random.key_data(key)
+    bits = np.asarray(key)
+    if bits.ndim == 0 and bits.dtype.kind in "iu":
+        return np.array(divmod(int(bits) % 2**64, 2**32), np.uint32)
+    if bits.ndim == 1 and bits.dtype == np.uint32:
+        return bits[-2:]
+    raise TypeError(f"The key must be an integer or one JAX key, not {key!r}.")
+
+
+def as_key(bits: Any) -> jax.Array:
+    """The JAX key with these bits."""
+    return jax.random.wrap_key_data(bits, impl="threefry2x32")
+
+
+def require_data(data: Any) -> None:
+    """Refuse anything but a `Data`."""
+    if not isinstance(data, Data):
+        raise TypeError(f"Expected a Data, not {type(data).__name__}. Use jaxclf.Data(x, y).")
+
+
+def require_labels(data: Data) -> np.ndarray:
+    """The class index of each row, from data that must have labels."""
+    require_data(data)
+    if data.codes is None:
+        raise ValueError("These data have no labels, and a classifier needs them. Use Data(x, y).")
+    return data.codes
+
+
+def require_two_classes(data: Data) -> None:
+    """Refuse data in which there is nothing to tell apart."""
+    codes = require_labels(data)[data.weight > 0]
+    if codes.min() == codes.max():
+        raise ValueError(
+            f"All the rows are of one class, {data.classes.tolist()[codes[0]]!r}, and at least "
+            "two classes are needed. Check the labels; a stream declares Data(classes=...)."
+        )
+
+
+def bind(model: Model, data: Data) -> Model:
+    """Check a model against the data, and put its per-class values in class order."""
+    if not isinstance(model, Model):
+        raise TypeError(f"Expected a model, such as jaxclf.LDA(), not {model!r}.")
+    require_data(data)
+    if isinstance(model.final, Classifier):
+        require_labels(data)
+    model.check(data.columns)
+    if isinstance(model.final, Online):
+        limit = min(MOST_VISITS, MOST_VISITS_PER_ROW * len(data))
+        if (visits := data.weight.sum()) > limit:
+            raise ValueError(
+                f"Weights are repeat counts, so each epoch would visit {visits:,.0f} rows, and "
+                f"the limit for this table is {limit:,}. Divide the weights by their mean."
+            )
+    return _in_class_order(model, data.classes.tolist())
+
+
+def _in_class_order(settings: Any, classes: list[Any]) -> Any:
+    changes = {}
+    for name, value in settings.hyperparameters().items():
+        if isinstance(value, Settings):
+            if (ordered := _in_class_order(value, classes)) is not value:
+                changes[name] = ordered
+        elif name == "priors" and value is not None:
+            changes[name] = priors_in_order(value, classes)
+        elif np.ndim(value) and name in settings.scalars():
+            raise ValueError(
+                f"{type(settings).__name__}'s {name} must be one number. To try several, use "
+                f"jaxclf.sweep(model, {{{name!r}: values}}, data)."
+            )
+    return settings.replace(**changes) if changes else settings
+
+
+def by_name(given: Any, classes: Sequence[Any], what: str) -> list[Any]:
+    """The values of a mapping from class names, in the order of the classes."""
+    named = {tidy(name): value for name, value in given.items()}
+    if unknown := [name for name in named if name not in classes]:
+        raise ValueError(
+            f"The {what} name the unknown class {unknown[0]!r}. The classes are {listed(classes)}."
+        )
+    if absent := [name for name in classes if name not in named]:
+        raise ValueError(f"The {what} lack the class {absent[0]!r}. Give a value for each class.")
+    return [named[name] for name in classes]
+
+
+def priors_in_order(priors: Any, classes: Sequence[Any]) -> np.ndarray:
+    """[K] priors that sum to one, from a sequence or a mapping by class name."""
+    values = np.asarray(by_name(priors, classes, "priors") if hasattr(priors, "keys") else priors)
+    if values.shape != (len(classes),):
+        raise ValueError(
+            f"There must be one prior for each of the {len(classes)} classes "
+            f"({listed(classes)}), not {values.size}."
+        )
+    if values.dtype.kind not in "iuf" or not (np.all(values >= 0) and 0 < values.sum() < np.inf):
+        raise ValueError(
+            f"The priors must be finite, not negative and not all zero, not {values.tolist()}."
+        )
+    return values / values.sum()
+
+
+def training_batch(data: Data) -> Batch:
+    """The data's batch, with the promise of unit weights where it holds."""
+    return data.batch().replace(binary=bool(np.all(data.weight == 1)))

@@ -1,0 +1,152 @@
+"""A table of cases, checked and encoded on the host."""
+
+import copy
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from jaxclf.fitting import cells
+from jaxclf.fitting.cells import Cells
+from jaxclf.fitting.frames import as_vector
+from jaxclf.fitting.schema import Categorical, Schema, Table
+
+if TYPE_CHECKING:
+    from jaxclf.core.batch import Batch
+
+
+class Data:
+    """Rows, their labels and their weights.
+
+    Args:
+        x: an array, nested lists, a mapping of columns, or a pandas or polars frame.
+            Columns of text are categories. NaN and None are missing values.
+        y: labels of any one type, or None.
+        weight: each row's repeat count. A row of weight zero is ignored.
+        classes: all the classes, for a stream whose first rows lack some.
+        categorical: columns (names or positions) that hold categories though they look
+            like numbers, or a mapping from columns to all their levels.
+        lines: each row's line in a file, for messages.
+
+    Attributes:
+        x: [n, p] floats; a category is its position in `levels`.
+        codes: [n] each row's position in `classes`.
+        classes: the sorted labels.
+
+    >>> data = Data([[1.5, "red"], [0.2, "blue"], [0.9, None]], ["yes", "no", "yes"])
+    >>> data
+    Data(3 rows, 2 columns, 2 classes)
+    >>> data.levels
+    (None, ('blue', 'red'))
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any = None,
+        weight: Any = None,
+        classes: Any = None,
+        *,
+        categorical: Categorical = (),
+        lines: Sequence[int] | np.ndarray | None = None,
+    ) -> None:
+        table = Table.of(x)
+        n, p = table.shape
+        if n == 0 or p == 0:
+            lacking = "columns" if n else "rows"
+            raise ValueError(f"The data have no {lacking}. Give at least one row and one column.")
+        self._lines = None if lines is None else np.asarray(lines)
+        self.declares_classes = classes is not None
+        self.schema = Schema.infer(table, categorical)
+        self.x = self.schema.encode(table, self.where)
+        self.weight = self._checked_weights(weight)
+        self.classes: np.ndarray = np.array([])
+        self.codes: np.ndarray | None = None
+        if y is not None:
+            declared = None if classes is None else as_vector(classes, "classes").tolist()
+            labels = as_vector(y, "y", n)
+            self.classes, self.codes = cells.encode_labels(labels, declared, self.where)
+        self.columns = self.schema.columns(self.x, self.where, self.weight)
+
+    def _checked_weights(self, weight: Any) -> np.ndarray:
+        if weight is None:
+            return np.ones(len(self))
+        given = Cells(as_vector(weight, "weight", len(self)))
+        values = cells.to_numbers(given, "'weight'", self.where).astype(float)
+        if (bad := ~np.isfinite(values) | (values < 0)).any():
+            row = int(bad.argmax())
+            raise ValueError(
+                f"The weight of {self.where(row)} is {values[row]:g}. Weights are repeat counts: "
+                "they must be finite and not negative. Use 0 to ignore a row."
+            )
+        if not values.any():
+            raise ValueError("All the weights are zero, which leaves no rows. Make some positive.")
+        return values
+
+    @property
+    def y(self) -> np.ndarray | None:
+        """[n] labels."""
+        return None if self.codes is None else self.classes[self.codes]
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """The columns' names, if they have any."""
+        return self.schema.names
+
+    @property
+    def levels(self) -> tuple[tuple[Any, ...] | None, ...]:
+        """Each column's levels, or None for a column of numbers."""
+        return self.schema.levels
+
+    def where(self, index: int) -> str:
+        """A row, for a message."""
+        if self._lines is None:
+            return cells.array_row(index)
+        return f"row {index + 1} (line {self._lines[index]} of the file)"
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: Any) -> Self:
+        """Some of the rows, by slice, indices or mask, with the same classes and levels."""
+        rows = np.atleast_1d(np.arange(len(self))[rows])
+        if not len(rows):
+            raise ValueError("That selects no rows. Keep at least one.")
+        part = copy.copy(self)
+        part.x = self.x[rows]
+        part.codes = None if self.codes is None else self.codes[rows]
+        part._lines = None if self._lines is None else self._lines[rows]
+        part.weight = part._checked_weights(self.weight[rows])
+        part.columns = self.schema.columns(part.x, part.where, part.weight)
+        return part
+
+    def conform(self, schema: Schema, classes: np.ndarray | None = None, learn: bool = False) -> Self:
+        """The same rows in the columns, levels and classes of other data.
+
+        A new level counts as missing, unless the rows are there to `learn` from.
+        """
+        same = copy.copy(self)
+        if schema != self.schema:
+            table = self.schema.decode(self.x)
+            same.schema, same.x = schema, schema.encode(table, self.where)
+            if learn:
+                schema.refuse_new_levels(table, same.x, self.where)
+            same.columns = schema.columns(same.x, self.where, self.weight)
+        if classes is not None and self.codes is not None:
+            found, known = self.classes.tolist(), classes.tolist()
+            same.classes = classes
+            same.codes = cells.class_indices(found, self.codes, known, self.where)
+        return same
+
+    def batch(self) -> "Batch":
+        """The rows as JAX arrays for the pure layer; float64 only where JAX has it on."""
+        import jax
+
+        from jaxclf.core.batch import Batch
+
+        levels = tuple(column.levels for column in self.columns)
+        return jax.device_put(Batch(self.x, self.codes, self.weight, len(self.classes), levels))  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        labels = "no labels" if self.codes is None else f"{len(self.classes)} classes"
+        return f"Data({len(self)} rows, {self.x.shape[1]} columns, {labels})"

@@ -1,0 +1,170 @@
+"""The columns that a table has, and how to bring other rows into that form."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from jaxclf.core.columns import Column
+from jaxclf.fitting import cells
+from jaxclf.fitting.cells import Cells, Where
+from jaxclf.fitting.frames import as_array, named_columns
+
+Categorical = Iterable[str | int] | Mapping[Any, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Users' rows before encoding: an array of numbers, or separate columns."""
+
+    names: tuple[str, ...] | None
+    content: np.ndarray | list[Cells]
+
+    @classmethod
+    def of(cls, x: Any) -> Self:
+        """From an array, nested lists, a mapping or a frame. A vector is one column."""
+        if (columns := named_columns(x)) is not None:
+            return cls(tuple(columns), list(columns.values()))
+        array = as_array(x)
+        if array.ndim not in (1, 2):
+            raise ValueError(f"x must be a table of rows and columns, not of shape {array.shape}.")
+        return cls(None, array[:, None] if array.ndim == 1 else array)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Rows and columns."""
+        if isinstance(self.content, np.ndarray):
+            return self.content.shape
+        return len(self.content[0].values) if self.content else 0, len(self.content)
+
+    @property
+    def numbers(self) -> np.ndarray | None:
+        """The array, if the table is one of numbers."""
+        array = self.content
+        return array if isinstance(array, np.ndarray) and array.dtype.kind in "biuf" else None
+
+    def column(self, j: int) -> Cells:
+        """Column j."""
+        return Cells(self.content[:, j]) if isinstance(self.content, np.ndarray) else self.content[j]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Column names (None for an array), each column's levels (None for numbers), and dtype."""
+
+    names: tuple[str, ...] | None
+    levels: tuple[tuple[Any, ...] | None, ...]
+    dtype: np.dtype
+
+    @classmethod
+    def infer(cls, table: Table, categorical: Categorical) -> Self:
+        """Decide which columns are categories, and fix their levels."""
+        p = table.shape[1]
+        wanted = [categorical] if isinstance(categorical, str) else categorical
+        given = wanted if isinstance(wanted, Mapping) else dict.fromkeys(wanted)
+        declared = {_position(table.names, p, name): levels for name, levels in given.items()}
+        levels: list[tuple[Any, ...] | None] = [None] * p
+        dtypes = set() if table.numbers is None else {table.numbers.dtype}
+        for j in range(p) if table.numbers is None else declared:
+            column = table.column(j)
+            if declared.get(j) is not None:
+                column = column._replace(levels=declared[j])
+            if j in declared or cells.is_categorical(column):
+                levels[j] = cells.levels_of(column, _title(table.names, j)) or None
+            else:
+                dtypes.add(column.values.dtype)
+        single = dtypes == {np.dtype(np.float32)}
+        return cls(table.names, tuple(levels), np.dtype(np.float32 if single else np.float64))
+
+    def title(self, j: int) -> str:
+        """Column j, for a message."""
+        return _title(self.names, j)
+
+    def encode(self, table: Table, where: Where) -> np.ndarray:
+        """The rows as one float array. Named columns are matched by name."""
+        order = self._match(table)
+        with np.errstate(over="ignore"):  # infinities are found and named by `columns`
+            if table.numbers is not None and not any(self.levels):
+                return table.numbers.astype(self.dtype, copy=False)
+            x = np.empty((len(order), table.shape[0]), self.dtype)
+            for j, (source, levels) in enumerate(zip(order, self.levels, strict=True)):
+                column = table.column(source)
+                x[j] = (
+                    cells.to_codes(column, levels)
+                    if levels
+                    else cells.to_numbers(column, self.title(j), where)
+                )
+        return np.ascontiguousarray(x.T)
+
+    def refuse_new_levels(self, table: Table, x: np.ndarray, where: Where) -> None:
+        """Raise if a category of the table was lost when it was encoded as `x`."""
+        for j, source in enumerate(self._match(table)):
+            if self.levels[j]:
+                found, codes = cells.distinct(table.column(source).values)
+                if (lost := np.isnan(x[:, j]) & (codes >= 0)).any():
+                    row = int(lost.argmax())
+                    raise ValueError(
+                        f"Column {self.title(j)} has the new level {found[codes[row]]!r} in "
+                        f"{where(row)}. Declare all its levels in the first rows of the stream, "
+                        "with Data(categorical={column: levels})."
+                    )
+
+    def _match(self, table: Table) -> Sequence[int]:
+        if self.names is not None and table.names is not None:
+            index = {name: j for j, name in enumerate(table.names)}
+            if absent := [name for name in self.names if name not in index]:
+                raise ValueError(
+                    f"The model was fitted with columns that these rows lack: "
+                    f"{cells.listed(absent)}. Add or rename them."
+                )
+            return [index[name] for name in self.names]
+        if table.shape[1] != len(self.levels):
+            raise ValueError(
+                f"The model was fitted on {len(self.levels)} columns, and these rows have "
+                f"{table.shape[1]}. Give the same columns, and write one row as [[...]]."
+            )
+        return range(len(self.levels))
+
+    def columns(self, x: np.ndarray, where: Where, weight: Any = None) -> tuple[Column, ...]:
+        """Describe encoded rows for `Model.check`. An infinity in a live row is refused."""
+        missing = {}
+        if not np.isfinite(x).all():
+            live = True if weight is None else weight[:, None] > 0
+            if (infinite := np.isinf(x) & live).any():
+                row, j = np.argwhere(infinite)[0]
+                raise ValueError(
+                    f"Column {self.title(j)} is infinite in {where(row)}, or too large for "
+                    f"{self.dtype}. Give a finite number, or NaN for a missing value."
+                )
+            gaps = np.isnan(x) & live
+            missing = {j: where(gaps[:, j].argmax()) for j in np.flatnonzero(gaps.any(axis=0))}
+        return tuple(
+            Column(self.title(j), len(levels or ()), missing.get(j))
+            for j, levels in enumerate(self.levels)
+        )
+
+    def decode(self, x: np.ndarray) -> Table:
+        """Encoded rows as a table of values again."""
+        if self.names is None and not any(self.levels):
+            return Table(None, x)
+        columns = [
+            Cells(np.array([*levels, None], object)[np.nan_to_num(values, nan=-1).astype(int)])
+            if levels
+            else Cells(values)
+            for values, levels in zip(x.T, self.levels, strict=True)
+        ]
+        return Table(self.names, columns)
+
+
+def _title(names: tuple[str, ...] | None, j: int) -> str:
+    return f"{j + 1} (index {j})" if names is None else repr(names[j])
+
+
+def _position(names: tuple[str, ...] | None, p: int, column: str | int) -> int:
+    if names is not None and str(column) in names:
+        return names.index(str(column))
+    if isinstance(column, int | np.integer) and 0 <= column < p:
+        return int(column)
+    known = f"0 to {p - 1}" if names is None else cells.listed(names)
+    raise ValueError(f"There is no column {column!r}. The columns are {known}.")

@@ -1,0 +1,1 @@
+"""Classifiers with linear scores, learned without a model of the classes."""

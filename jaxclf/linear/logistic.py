@@ -1,0 +1,181 @@
+"""Multinomial logistic regression, by Newton's method."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxclf.core.batch import Batch
+from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
+from jaxclf.core.loops.iterative import Iterative
+from jaxclf.core.model import Probabilistic, State
+from jaxclf.core.record import Real
+from jaxclf.core.spread import Spread
+from jaxclf.core.status import Status, failed, first_of
+from jaxclf.core.whitening import correlations, independent, inverse_factor, ridged, unit_scale
+
+
+class LogisticState(State):
+    """Weights on standardized columns, and the quadratic that pulls on them.
+
+    Attributes:
+        weights: [K, p + 1], with the intercept last.
+        center, scale: [p]; the columns are used as (x - center) · scale.
+        anchor, memory: what earlier rows contribute to the objective after `resume`:
+            ½ Σ_k (w_k - anchor_k)ᵀ memory (w_k - anchor_k). At first, the penalty.
+        curvature: [p + 1, p + 1], `memory` plus that of the rows of the last step.
+        seen: [K] the classes that have had rows.
+    """
+
+    weights: Array
+    center: Array
+    scale: Array
+    anchor: Array
+    memory: Array
+    curvature: Array
+    seen: Array
+    steps: Array
+
+    @property
+    def coefficients(self) -> Array:
+        """[K, p] in the columns' own units."""
+        return self.weights[:, :-1] * self.scale[None]
+
+    @property
+    def intercepts(self) -> Array:
+        """[K], to go with `coefficients`."""
+        return self.weights[:, -1] - self.coefficients @ self.center
+
+    def design(self, x: Array) -> Array:
+        """[n, p + 1] standardized rows with a final 1."""
+        standardized = (x - self.center[None]) * self.scale[None]
+        return jnp.pad(standardized, ((0, 0), (0, 1)), constant_values=1)
+
+
+class Logistic(Iterative, Probabilistic):
+    """P(k|x) ∝ exp(β_kᵀx + b_k).
+
+    It minimizes the summed log loss + ½ penalty Σ (s_j β_kj)², where s_j is column j's
+    standard deviation, so the fit does not depend on the columns' units.
+
+    Attributes:
+        penalty: 0 is R's `multinom`, which has no finite solution on separable classes.
+        max_steps: the most Newton steps.
+        tolerance: stop when a step would lower the objective by less than this share.
+    """
+
+    penalty: Real = 1.0
+    max_steps: int = 100
+    tolerance: Real = 1e-10
+
+    @property
+    def invariances(self) -> frozenset[str]:
+        return frozenset({"origin", "scale", "units"})
+
+    def validate(self) -> None:
+        super().validate()
+        self.require_range("penalty", 0, 1e30)
+        self.require_range("tolerance", 0, 1)
+
+    def init(self, key: Array, batch: Batch) -> LogisticState:
+        p, dtype = batch.x.shape[1], batch.x.dtype
+        spread = Spread.of(batch)
+        center, scale, status = spread.mean, reciprocal(spread.deviation), spread.status
+        zeros = jnp.zeros((batch.classes, p + 1), dtype)
+        penalty = self.penalty * np.diag(np.append(np.ones(p), 0)).astype(dtype)
+        seen, steps = batch.present_classes(), jnp.int32(0)
+        return LogisticState(zeros, center, scale, zeros, penalty, penalty, seen, steps, status=status)
+
+    def reopen(self, state: LogisticState, batch: Batch) -> LogisticState:
+        """Remember the earlier rows by a quadratic about their optimum (Laplace's method)."""
+        gaps = jnp.where(batch.weight[:, None] > 0, batch.x - state.center[None], 0)
+        spread = safe_sqrt(ratio(batch.weight @ gaps**2, batch.weight.sum()))
+        return state.replace(
+            scale=jnp.where(state.scale > 0, state.scale, reciprocal(spread)),
+            anchor=state.weights,
+            memory=state.curvature,
+            status=Status.NOT_CONVERGED.code,
+        )
+
+    def step(self, state: LogisticState, batch: Batch) -> LogisticState:
+        """W ← W - a H⁻¹g, with H⁻¹g from conjugate gradients and a from backtracking."""
+        state = state.replace(seen=state.seen | batch.present_classes())
+        live = batch.weight[:, None] > 0
+        x = state.design(jnp.where(live, batch.x, state.center[None]))  # [n, p + 1]
+        own, weight, seen = batch.indicators().T, batch.weight[None], state.seen[:, None]
+
+        def objective(weights: Array, scores: Array) -> tuple[Array, Array]:
+            log_posterior = jax.nn.log_softmax(jnp.where(seen, scores, -np.inf), axis=0)
+            gap = weights - state.anchor
+            loss = -jnp.sum(weight * jnp.where(own & live.T, log_posterior, 0))
+            return loss + jnp.sum(gap @ state.memory * gap) / 2, jnp.exp(log_posterior)
+
+        scores = state.weights @ x.T  # [K, n]
+        value, posterior = objective(state.weights, scores)
+        gradient = (weight * (posterior - own.astype(x.dtype))) @ x
+        gradient += (state.weights - state.anchor) @ state.memory
+
+        def hessian(direction: Array) -> Array:
+            change = direction @ x.T
+            change -= jnp.sum(posterior * change, axis=0, keepdims=True)
+            return (weight * posterior * change) @ x + direction @ state.memory
+
+        # One block for all classes: exact for two, and a preconditioner for more.
+        rivals = jnp.maximum(jnp.sum(seen, dtype=x.dtype) - 1, 1)
+        doubt = jnp.sum(weight * posterior * (1 - posterior), axis=0) / rivals
+        curvature = (x.T * doubt[None]) @ x + state.memory
+        direction = _solve(hessian, gradient, _pseudo_inverse(curvature), value)
+        decrease, along = jnp.sum(gradient * direction), direction @ x.T
+
+        noise = 8 * float(jnp.finfo(x.dtype).eps)
+
+        def too_long(size: Array) -> Array:
+            new, _ = objective(state.weights - size * direction, scores - size * along)
+            return ~(new <= value * (1 + noise) - 1e-4 * size * decrease) & (size > noise)
+
+        size = lax.while_loop(too_long, lambda size: size / 2, jnp.ones((), x.dtype))
+        weights = state.weights - size * direction
+        settled = (decrease <= jnp.maximum(self.tolerance, noise) * value) | (size <= noise)
+        status = first_of(
+            (~jnp.isfinite(value + weights.sum()), Status.OUT_OF_RANGE),
+            (~settled, Status.NOT_CONVERGED),
+        )
+        status = jnp.where(failed(state.status), state.status, status)
+        return state.replace(weights=weights, curvature=curvature, steps=state.steps + 1, status=status)
+
+    def scores(self, state: LogisticState, x: Array) -> Array:
+        return jnp.where(state.seen[None], state.design(x) @ state.weights.T, -np.inf)
+
+
+def _pseudo_inverse(matrix: Array) -> Array:
+    """The inverse over the independent columns, with zeros for the others."""
+    scale = unit_scale(matrix)
+    scale = jnp.where(independent(inverse_factor(ridged(correlations(matrix, scale)))), scale, 0)
+    factor = inverse_factor(ridged(correlations(matrix, scale))) * scale[None]
+    return factor.T @ factor
+
+
+def _solve(hessian: Callable[[Array], Array], gradient: Array, inverse: Array, value: Array) -> Array:
+    """H⁻¹g by preconditioned conjugate gradients, more tightly as the optimum nears."""
+
+    def iterate(product: Callable[[Array], Array], target: Array) -> Array:
+        first = jnp.sum(target * (target @ inverse))
+        goal = first * jnp.clip(ratio(first, value), float(jnp.finfo(first.dtype).eps) ** 0.5, 1e-2)
+
+        def improve(at: tuple[Array, ...]) -> tuple[Array, ...]:
+            solution, residual, direction, size, count = at
+            image = product(direction)
+            length = ratio(size, jnp.maximum(jnp.sum(direction * image), 0))
+            residual -= length * image
+            guided = residual @ inverse
+            new_size = jnp.where(length > 0, jnp.sum(residual * guided), 0)
+            turned = guided + ratio(new_size, size) * direction
+            return solution + length * direction, residual, turned, new_size, count + 1
+
+        start = jnp.zeros_like(target), target, target @ inverse, first, jnp.int32(0)
+        cap = min(2 * target.size, 250)
+        return lax.while_loop(lambda at: (at[3] > goal) & (at[4] < cap), improve, start)[0]
+
+    return lax.custom_linear_solve(hessian, gradient, iterate, symmetric=True)

@@ -1,0 +1,36 @@
+"""Scaling to the unit interval."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxclf.core.batch import Batch
+from jaxclf.core.model import State
+from jaxclf.core.spread import Seen
+from jaxclf.core.status import Status, first_of
+from jaxclf.preprocessing.standardize import Scaler, rescale
+
+
+class MinMaxState(State):
+    """Each column's range: `seen.low` and `seen.high`."""
+
+    seen: Seen
+    levels: tuple[int, ...]
+
+
+class MinMax(Scaler):
+    """(x - min) / (max - min). New rows may fall outside [0, 1]."""
+
+    def init(self, key: Array, batch: Batch) -> MinMaxState:
+        return MinMaxState(Seen.of(batch.unlabeled().replace(weight=0 * batch.weight)), batch.levels)
+
+    def step(self, state: MinMaxState, batch: Batch) -> MinMaxState:
+        seen = state.seen.widen(batch.unlabeled())
+        status = first_of(
+            (jnp.any(seen.varied & ~jnp.isfinite(seen.high - seen.low)), Status.OUT_OF_RANGE),
+            (~seen.classes[0], Status.TOO_FEW_ROWS),
+        )
+        return state.replace(seen=seen, status=status)
+
+    def predict(self, state: MinMaxState, x: Array) -> Array:
+        seen = state.seen
+        return rescale(state.levels, x, seen.low, jnp.where(seen.varied, seen.high - seen.low, 0))

@@ -1,0 +1,63 @@
+"""Scaling to mean 0 and standard deviation 1."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxclf.core import columns
+from jaxclf.core.arithmetic import reciprocal
+from jaxclf.core.batch import Batch
+from jaxclf.core.loops.once import OnePass
+from jaxclf.core.model import State, Transformer
+from jaxclf.core.spread import Spread
+
+
+class Scaler(OnePass, Transformer):
+    """A map (x - origin) / width of each column of numbers.
+
+    A column without spread becomes zero. Categories and missing values pass through.
+    """
+
+    takes_missing = True
+    takes_categories = True
+
+    @property
+    def invariances(self) -> frozenset[str]:
+        return frozenset({"origin", "scale", "units"})
+
+
+def rescale(levels: tuple[int, ...], x: Array, origin: Array, width: Array) -> Array:
+    """Apply a `Scaler`'s map."""
+    numeric = columns.numeric(levels)
+    origin = jnp.where(numeric & (width > 0), origin, 0)
+    return (x - origin[None]) * jnp.where(numeric, reciprocal(width), 1)[None]
+
+
+class StandardizeState(State):
+    """Each column's `mean` and standard `deviation`."""
+
+    spread: Spread
+    levels: tuple[int, ...]
+
+    @property
+    def mean(self) -> Array:
+        """[p] means."""
+        return self.spread.mean
+
+    @property
+    def deviation(self) -> Array:
+        """[p] standard deviations."""
+        return self.spread.deviation
+
+
+class Standardize(Scaler):
+    """(x - mean) / standard deviation, with the divisor n - 1 as in R's `scale`."""
+
+    def init(self, key: Array, batch: Batch) -> StandardizeState:
+        return StandardizeState(Spread.empty(batch), batch.levels)
+
+    def step(self, state: StandardizeState, batch: Batch) -> StandardizeState:
+        spread = state.spread.merge(batch)
+        return state.replace(spread=spread, status=spread.status)
+
+    def predict(self, state: StandardizeState, x: Array) -> Array:
+        return rescale(state.levels, x, state.mean, state.deviation)

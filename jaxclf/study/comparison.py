@@ -1,0 +1,152 @@
+"""Several models on the same splits, with paired tests."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jaxclf.core.model import Model
+from jaxclf.fitting import checks, report
+from jaxclf.fitting.data import Data
+from jaxclf.fitting.frames import to_frame
+from jaxclf.study import engine, inference, setting
+from jaxclf.study.estimates import Estimate
+from jaxclf.study.plans import apparent_plan
+from jaxclf.study.scorers import HeldOut
+from jaxclf.study.splits import Splitter
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """Models ranked by held-out error.
+
+    Attributes:
+        estimates: the `Estimate` of each model that could be fitted, best first.
+        apparent: their errors on the training rows.
+        failures: why each of the others could not.
+        baseline: the error of always answering the largest class.
+    """
+
+    estimates: dict[str, Estimate]
+    apparent: dict[str, float]
+    failures: dict[str, str]
+    baseline: float
+
+    @property
+    def best(self) -> str:
+        """The name of the model with the least error. A tie goes to the first given."""
+        if not self.estimates:
+            raise ValueError(f"No model could be fitted.\n{self._causes()}")
+        return next(iter(self.estimates))
+
+    @property
+    def errors(self) -> dict[str, float]:
+        """Each model's pooled error, best first; NaN for one that failed."""
+        errors = {name: estimate.error for name, estimate in self.estimates.items()}
+        return errors | dict.fromkeys(self.failures, np.nan)
+
+    @cached_property
+    def p_values(self) -> dict[str, float]:
+        """For each other model, the corrected paired t-test against the best, after Holm."""
+        others = list(self.estimates)[1:]
+        raw = [self.paired_test(name, self.best) for name in others]
+        return dict(zip(others, inference.holm(raw).tolist(), strict=True))
+
+    def paired_test(self, first: str, second: str) -> float:
+        """The p-value that two models err equally often, with no correction for others."""
+        a, b = self.estimates[first], self.estimates[second]
+        return inference.paired_p_value(a.errors - b.errors, a.overlap)
+
+    def records(self) -> list[dict[str, Any]]:
+        """A row for each model. What does not apply to it is None."""
+        rows = []
+        for name in self.errors:
+            estimate, p_value = self.estimates.get(name), self.p_values.get(name)
+            low, high = estimate.interval if estimate else (None, None)
+            rows.append(
+                {
+                    "model": name,
+                    "error": estimate.error if estimate else None,
+                    "low": low,
+                    "high": high,
+                    "apparent": self.apparent.get(name),
+                    "p_value": p_value,
+                    "significant": None if p_value is None else p_value < LEVEL,
+                    "failure": self.failures.get(name),
+                }
+            )
+        return rows
+
+    def to_frame(self) -> Any:
+        """The records as a frame."""
+        rows = self.records()
+        return to_frame({column: [row[column] for row in rows] for column in rows[0]})
+
+    def _causes(self) -> str:
+        return "\n".join(report.plain(f"{name}: {why}") for name, why in self.failures.items())
+
+    def _against_best(self, name: str) -> str:
+        p_value = self.p_values.get(name)
+        if p_value is None or np.isnan(p_value):
+            return "best" if p_value is None else "one split gives no test"
+        shown = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+        return f"{'worse' if p_value < LEVEL else 'not significant'} ({shown})"
+
+    def __repr__(self) -> str:
+        rows = [["model", "error", "95% interval", "apparent", "against the best"]]
+        for name, estimate in self.estimates.items():
+            error, apparent = map(report.percent, (estimate.error, self.apparent[name]))
+            rows.append([name, error, report.span(estimate.interval), apparent, self._against_best(name)])
+        rows += [[name, "-", "-", "-", "failed"] for name in self.failures]
+        lines = [report.table(rows, "<>>><"), ""]
+        lines.append(f"Always answering the majority class errs {report.percent(self.baseline)}.")
+        return "\n".join([*lines, self._causes()] if self.failures else lines)
+
+
+def compare(
+    models: Mapping[str, Model],
+    data: Data,
+    splits: Splitter | None = None,
+    key: checks.Key = 0,
+    *,
+    memory: float = engine.MEMORY,
+) -> Comparison:
+    """Cross-validate named models on the same splits, and test each against the best.
+
+    A model that cannot use the data, or whose fit fails, is listed with its cause.
+    """
+    if not isinstance(models, Mapping) or not models:
+        raise TypeError('Give the models by name, as in {"lda": LDA(), "qda": QDA()}.')
+    live, seed = setting.live_rows(data), checks.key_bits(key)
+    plans = setting.plan_of(splits, data, seed), apparent_plan(len(live))
+    usable, failures = {}, {}
+    for name, model in models.items():
+        try:
+            usable[name] = setting.classifier(model, data)
+        except ValueError as error:
+            failures[name] = str(error)
+    if not usable:
+        raise ValueError(next(iter(failures.values())))
+
+    tables = [setting.Table(len(usable), plan.count) for plan in plans]
+    jobs = [
+        engine.Job(list(usable.values()), plan, HeldOut(), table.collect)
+        for plan, table in zip(plans, tables, strict=True)
+    ]
+    engine.run(jobs, live, seed, memory)
+    names, weight = list(usable), data.weight.sum()
+    held_out, training = (
+        [Estimate(data.classes, weight, table.row(i)) for i in range(len(names))] for table in tables
+    )
+    estimates, apparent = {}, {}
+    for i in inference.ranking(np.array([estimate.error for estimate in held_out])):
+        if held_out[i].failures:
+            failures[names[i]] = str(held_out[i].failures)
+        else:
+            estimates[names[i]], apparent[names[i]] = held_out[i], training[i].error
+    largest = np.bincount(checks.require_labels(data), data.weight).max()
+    return Comparison(estimates, apparent, failures, float(1 - largest / weight))

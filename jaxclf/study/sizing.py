@@ -1,0 +1,96 @@
+"""How a study is cut into chunks: which route its fits take, and how many at once."""
+
+from typing import NamedTuple
+
+import jax
+
+from jaxclf.core.batch import Batch
+from jaxclf.core.model import Model
+from jaxclf.study.plans import Plan
+from jaxclf.study.shared_sums import Route, depends_on_moments
+
+_MOST_FOLDS_TO_ADD = 32
+_CACHE_BYTES = 8 << 20  # on a CPU, a larger chunk of closed-form fits waits for memory
+_SCAN_LANES = 64  # on a CPU, enough to spread the fixed cost of a scan's step
+
+
+class Room(NamedTuple):
+    """The bytes for one chunk and for sums that chunks share, and the threads to fill."""
+
+    chunk: float
+    shared: float
+    threads: int
+
+
+class Shape(NamedTuple):
+    """A route, and the candidates and splits in each chunk."""
+
+    route: Route
+    candidates: int
+    splits: int
+
+
+class _Bytes(NamedTuple):
+    """Rough sizes: a fit from its moments, a fit from the rows, and all rows' own sums."""
+
+    from_moments: int
+    from_rows: int
+    row_sums: int
+
+
+def choose(model: Model, candidates: int, plan: Plan, batch: Batch, room: Room) -> Shape:
+    """A first guess, which the engine checks against the compiled program's needs."""
+    size = _estimate(model, plan, batch)
+    route = _route(model, plan, batch, size, room)
+    per_fit = size.from_rows if route in ("plain", "weigh") else size.from_moments
+    lanes = room.chunk / per_fit
+    if jax.default_backend() == "cpu":
+        lanes = min(lanes, _SCAN_LANES if route == "plain" else max(_CACHE_BYTES / per_fit, 16))
+    unit = plan.folds if route == "other folds" else 1
+    # Candidates come first, since they share the work on a split's rows.
+    together = _even(candidates, int(lanes) // unit, room.threads if plan.count == unit else 1)
+    threads = room.threads if together == candidates else 1
+    units = _even(plan.count // unit, int(lanes) // (unit * together), threads)
+    return Shape(route, together, unit * units)
+
+
+def shrink(shape: Shape, plan: Plan, factor: float) -> Shape:
+    """A shape with fewer fits: about `factor` times as many, if it can be had."""
+    route, candidates, splits = shape
+    unit, factor = plan.folds if route == "other folds" else 1, 0.9 * factor
+    if splits > unit:
+        return Shape(route, candidates, unit * max(1, int(splits * factor) // unit))
+    if candidates > 1:
+        return Shape(route, max(1, int(candidates * factor)), splits)
+    return Shape("subtract", 1, max(1, int(splits * factor)))
+
+
+def plain_lanes(model: Model, plan: Plan, batch: Batch, memory: float) -> int:
+    """About how many fits from the rows have room in so many bytes."""
+    return int(memory // (2 * _estimate(model, plan, batch).from_rows))
+
+
+def _even(count: int, most: int, threads: int) -> int:
+    """The size, at most `most`, that cuts `count` into equal chunks for all the threads."""
+    chunks = -(-count // (max(most, 1) * threads)) * threads
+    return -(-count // chunks)
+
+
+def _route(model: Model, plan: Plan, batch: Batch, size: _Bytes, room: Room) -> Route:
+    if not depends_on_moments(model) or plan.count == 1:
+        return "plain"
+    if plan.draws:
+        pays = getattr(model, "form", None) != "full" and plan.count > batch.x.shape[1]
+        return "product" if pays and size.row_sums < room.shared else "weigh"
+    few = plan.folds <= _MOST_FOLDS_TO_ADD and plan.folds * size.from_moments < room.chunk
+    return "other folds" if plan.partition and few else "subtract"
+
+
+def _estimate(model: Model, plan: Plan, batch: Batch) -> _Bytes:
+    n, k, cell = len(batch.x), batch.classes, batch.x.dtype.itemsize
+    p = sum(count or 1 for count in batch.levels)
+    form = getattr(model.final, "form", "pooled")
+    scatter = {"diagonal": k * p, "pooled": p * p, "full": k * p * p}[form]
+    testing = plan.width * (k * p if form == "full" else 2 * k + (0 if plan.draws else 2 * p))
+    from_moments = cell * (testing + 6 * scatter)
+    return _Bytes(from_moments, from_moments + cell * n * 3 * (p + k), cell * n * (scatter + 2 * k * p))

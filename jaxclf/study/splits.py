@@ -1,0 +1,200 @@
+"""Ways to divide the rows into training and test sets."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from jaxclf.fitting import cells, checks
+from jaxclf.fitting.data import Data
+from jaxclf.fitting.frames import as_vector
+from jaxclf.study.plans import Plan, Split, random_words
+
+
+@dataclass(frozen=True, eq=False)
+class Splitter:
+    """The base of `KFold`, `LeaveOneOut` and `HoldOut`.
+
+    Rows of weight zero are in no split. With `groups`, one value for each row, all the
+    rows of a group stay on one side.
+    """
+
+    groups: Any = field(default=None, kw_only=True, repr=False)
+
+    def plan(self, data: Data, seed: np.ndarray) -> Plan:
+        """The splits of the data's live rows."""
+        live = data.weight > 0
+        y = checks.require_labels(data)[live]
+        if self.groups is None:
+            return self._of_rows(y, seed)
+        _, codes = cells.distinct(as_vector(self.groups, "groups", len(data)))
+        if (codes[live] < 0).any():
+            row = data.where(int(np.argmax(live & (codes < 0))))
+            raise ValueError(f"The group of {row} is missing. Give it one, or drop the row.")
+        return self._of_groups(y, np.unique(codes[live], return_inverse=True)[1], seed)
+
+    def split(self, data: Data, key: checks.Key = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The training and the test indices of each split that a study with this key makes."""
+        plan, live = self.plan(data, checks.key_bits(key)), np.flatnonzero(data.weight)
+        for number in range(plan.count):
+            test = plan.take(np.array([number])).test[0]
+            test = np.sort(test[test >= 0])
+            yield np.delete(live, test), live[test]
+
+    def _of_rows(self, y: np.ndarray, seed: np.ndarray) -> Plan:
+        raise NotImplementedError
+
+    def _of_groups(self, y: np.ndarray, group: np.ndarray, seed: np.ndarray) -> Plan:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class KFold(Splitter):
+    """Shuffled folds, each tested once in each repeat.
+
+    Folds differ in size by at most one row. If `stratified`, so do their counts of each
+    class. Groups are dealt whole, as evenly as their sizes allow.
+    """
+
+    folds: int = 10
+    repeats: int = 1
+    stratified: bool = True
+
+    def __post_init__(self) -> None:
+        require_count("The number of folds", self.folds, 2)
+        require_count("The number of repeats", self.repeats, 1)
+
+    def _require_enough(self, count: int, what: str) -> None:
+        if self.folds > count:
+            raise ValueError(
+                f"There are more folds ({self.folds}) than {what} ({count}). "
+                f"Use at most {count} folds, or LeaveOneOut."
+            )
+
+    def _of_rows(self, y: np.ndarray, seed: np.ndarray) -> Plan:
+        self._require_enough(len(y), "rows")
+        strata, width = y * self.stratified, -(-len(y) // self.folds)
+
+        def deal(first: int, count: int) -> np.ndarray:
+            rows = np.full((count, width * self.folds), -1, np.int32)
+            rows[:, : len(y)] = _shuffled_by_class(strata, seed, first, count)
+            return rows.reshape(count, width, self.folds).transpose(0, 2, 1)
+
+        return _repeated(self.repeats, self.folds, width, deal, partition=True)
+
+    def _of_groups(self, y: np.ndarray, group: np.ndarray, seed: np.ndarray) -> Plan:
+        self._require_enough(group.max() + 1, "groups")
+        shares = np.ones(self.folds)
+        fold = _deal_groups(y * self.stratified, group, shares, seed, self.repeats)
+        return _by_group(fold, group, self.folds, partition=True)
+
+
+@dataclass(frozen=True, eq=False)
+class LeaveOneOut(Splitter):
+    """Each row in turn is the test set; with `groups`, each group."""
+
+    def _of_rows(self, y: np.ndarray, seed: np.ndarray) -> Plan:
+        return Plan(1, len(y), 1, lambda rows: Split(rows[:, None].astype(np.int32)), True)
+
+    def _of_groups(self, y: np.ndarray, group: np.ndarray, seed: np.ndarray) -> Plan:
+        _require_two(group)
+        groups = int(group.max()) + 1
+        return _by_group(np.arange(groups)[None], group, groups, partition=True)
+
+
+@dataclass(frozen=True, eq=False)
+class HoldOut(Splitter):
+    """A random `fraction` of the rows is the test set, drawn anew in each repeat."""
+
+    fraction: float = 0.3
+    repeats: int = 1
+    stratified: bool = True
+
+    def __post_init__(self) -> None:
+        if not 0 < self.fraction < 1:
+            raise ValueError(f"The fraction held out must lie between 0 and 1, not {self.fraction}.")
+        require_count("The number of repeats", self.repeats, 1)
+
+    def _of_rows(self, y: np.ndarray, seed: np.ndarray) -> Plan:
+        width = int(np.clip(round(self.fraction * len(y)), 1, len(y) - 1))
+        evenly = ((np.arange(width) + 0.5) * len(y) / width).astype(int)
+
+        def deal(first: int, count: int) -> np.ndarray:
+            return _shuffled_by_class(y * self.stratified, seed, first, count)[:, None, evenly]
+
+        return _repeated(self.repeats, 1, width, deal, partition=False)
+
+    def _of_groups(self, y: np.ndarray, group: np.ndarray, seed: np.ndarray) -> Plan:
+        _require_two(group)
+        shares = np.array([self.fraction, 1 - self.fraction])
+        fold = _deal_groups(y * self.stratified, group, shares, seed, self.repeats)
+        return _by_group(fold, group, 1, partition=False)
+
+
+def require_count(what: str, value: Any, least: int) -> None:
+    """Refuse anything but a whole number from `least` up."""
+    if not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+
+
+def _require_two(group: np.ndarray) -> None:
+    if group.max() == 0:
+        raise ValueError("All the rows are in one group, so none can be held out. Check `groups`.")
+
+
+def _repeated(
+    repeats: int, folds: int, width: int, deal: Callable[[int, int], np.ndarray], partition: bool
+) -> Plan:
+    """A plan from `deal(first, count)`, the [count, folds, width] test rows of some repeats."""
+
+    def take(numbers: np.ndarray) -> Split:
+        repeat, fold = np.divmod(numbers, folds)
+        return Split(deal(repeat[0], repeat[-1] - repeat[0] + 1)[repeat - repeat[0], fold])
+
+    return Plan(int(repeats), int(folds), width, take, partition)
+
+
+def _shuffled_by_class(y: np.ndarray, seed: np.ndarray, first: int, count: int) -> np.ndarray:
+    """[count, n] row indices, sorted by class and random within each."""
+    # One sort of words that hold the class, random bits and the row is faster than argsort.
+    class_bits, row_mask = int(y.max()).bit_length() + 1, 2 ** len(y).bit_length() - 1
+    words = random_words(seed, first, count, len(y)) >> class_bits
+    words &= ~np.uint64(row_mask)
+    words |= (y.astype(np.uint64) << (64 - class_bits)) | np.arange(len(y), dtype=np.uint64)
+    words.sort(axis=1)
+    return (words & row_mask).astype(np.int32)
+
+
+def _deal_groups(
+    y: np.ndarray, group: np.ndarray, shares: np.ndarray, seed: np.ndarray, repeats: int
+) -> np.ndarray:
+    """[repeats, groups] folds. Each group joins the fold that most lacks its classes."""
+    sizes = np.zeros((group.max() + 1, y.max() + 1))
+    np.add.at(sizes, (group, y), 1)
+    rarity = sizes / np.maximum(sizes.sum(axis=0), 1)
+    noise = random_words(seed, 0, repeats, len(sizes)) / 2.0**64
+    order = np.argsort(-sizes.sum(axis=1) * (1 + noise), axis=1)  # large ones tend to go first
+    filled, each = np.zeros((repeats, len(shares), sizes.shape[1])), np.arange(repeats)
+    fold = np.empty(order.shape, np.int32)
+    for chosen in order.T:
+        # Among folds that lack them equally, the emptiest wins, so that none stays empty.
+        crowding = np.einsum("rfk,rk->rf", filled, rarity[chosen] + 1e-9) / shares
+        fold[each, chosen] = crowding.argmin(axis=1)
+        filled[each, fold[each, chosen]] += sizes[chosen]
+    return fold
+
+
+def _by_group(fold: np.ndarray, group: np.ndarray, folds: int, partition: bool) -> Plan:
+    """The plan that tests folds 0 to `folds` - 1 of a [repeats, groups] assignment."""
+    sizes = np.bincount(group)
+    width = int(max(np.bincount(row, sizes)[:folds].max() for row in fold))
+
+    def take(numbers: np.ndarray) -> Split:
+        test = np.full((len(numbers), width), -1, np.int32)
+        for rows, (repeat, number) in zip(test, (divmod(i, folds) for i in numbers), strict=True):
+            members = np.flatnonzero((fold[repeat] == number)[group])
+            rows[: len(members)] = members
+        return Split(test)
+
+    return Plan(len(fold), int(folds), width, take, partition)
