@@ -64,6 +64,11 @@ def verdict(moments: Moments, too_few: Any, light: Any = None, singular: Any = N
     return {"status": status, "culprit": culprit}
 
 
+def too_far(distances: Array) -> Array:
+    """Whether class means this far from the center spoil an expanded squared distance."""
+    return distances.max() > float(jnp.finfo(distances.dtype).eps) ** -0.5
+
+
 def from_distances(distances: Array, log_priors: Array) -> Array:
     """Scores from [n, K] generalized distances, finite even where these overflow."""
     capped = jnp.minimum(distances, jnp.finfo(distances.dtype).max / 4)

@@ -5,11 +5,12 @@ from typing import Any
 from jax import Array
 
 from jaxclf.bayes.base import BayesClassifier, freedom, verdict
-from jaxclf.bayes.gaussians import Linear, Whitening, shrink
+from jaxclf.bayes.gaussians import Linear, shrink
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.loops.once import MomentState
 from jaxclf.core.record import Real
 from jaxclf.core.settings import PerClass
+from jaxclf.core.whitening import whiten
 
 
 class LDA(BayesClassifier):
@@ -48,8 +49,7 @@ def pooled_fit(state: MomentState, log_priors: Array, shrinkage: Any, unbiased: 
     """Finish a state of pooled moments with the linear rule."""
     moments = state.moments
     divisor = freedom(moments.count, unbiased).sum()
-    whitening = Whitening.of(shrink(ratio(moments.scatter, divisor), shrinkage)[None], moments)
-    whiten = whitening.matrices[0]
-    laws = Linear.of(moments, (moments.offsets() @ whiten.T) @ whiten, log_priors)
-    status = verdict(moments, divisor <= 0, singular=whitening.broken)["status"]
-    return state.replace(estimate=laws, status=status)
+    covariance, offsets = shrink(ratio(moments.scatter, divisor), shrinkage), moments.offsets()
+    factor = whiten(covariance[None], offsets).matrices[0]
+    laws = Linear.of(moments, lambda rows: (rows @ factor.T) @ factor, log_priors)
+    return state.replace(estimate=laws, **verdict(moments, divisor <= 0))

@@ -2,12 +2,21 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from jaxclf.bayes.base import BayesClassifier, floored, freedom, from_distances, too_light, verdict
+from jaxclf.bayes.base import (
+    BayesClassifier,
+    floored,
+    freedom,
+    from_distances,
+    too_far,
+    too_light,
+    verdict,
+)
 from jaxclf.core import columns
+from jaxclf.core.arithmetic import ratio, reciprocal
 from jaxclf.core.batch import Batch
-from jaxclf.core.arithmetic import ratio
+from jaxclf.core.control import any_lane, in_blocks
 from jaxclf.core.loops.once import MomentState
 from jaxclf.core.moments import Moments
 from jaxclf.core.record import Real, Record
@@ -21,12 +30,36 @@ class Marginals(Record):
         means, variances: [K, columns of numbers]. A constant column has the variance 0.
         probabilities: [K, levels of all the columns of categories].
         log_priors: [K].
+        center: [columns of numbers], a point amid the rows.
     """
 
     means: Array
     variances: Array
     probabilities: Array
     log_priors: Array
+    center: Array
+
+    def distances(self, x: Array) -> Array:
+        """[n, K] Σ_j (x_j - μ_kj)² / σ²_kj + ln σ²_kj, over the numbers that are there."""
+        if not x.shape[1]:
+            return jnp.zeros((len(x), len(self.means)), x.dtype)
+        precisions = reciprocal(self.variances)
+        logs = jnp.log(jnp.where(self.variances > 0, self.variances, 1))
+
+        def direct(x: Array) -> Array:
+            usable = ~jnp.isnan(x)[:, None] & (precisions > 0)[None]
+            gaps = jnp.where(usable, x[:, None] - self.means[None], 0)
+            return jnp.where(usable, gaps**2 * precisions[None] + logs[None], 0).sum(axis=2)
+
+        # Matrix products are faster, but cannot skip values and cancel for distant classes.
+        d, offsets = x - self.center[None], self.means - self.center[None]
+        reach = jnp.sum(precisions * offsets**2, axis=1)
+        expanded = precisions @ (d**2).T - (2 * precisions * offsets) @ d.T
+        return lax.cond(
+            any_lane(too_far(reach) | ~jnp.isfinite(expanded.sum())),
+            lambda: in_blocks(direct, x, 8192 // self.means.size + 8).T,
+            lambda: expanded + (reach + logs.sum(axis=1))[:, None],
+        ).T
 
 
 class NaiveBayes(BayesClassifier):
@@ -56,7 +89,7 @@ class NaiveBayes(BayesClassifier):
 
     def features(self, batch: Batch) -> Batch:
         # The frequency of a level is the mean of its indicator.
-        return batch.replace(x=columns.expand(batch.levels, batch.x), levels=())
+        return batch.expanded()
 
     def finish(self, state: MomentState) -> MomentState:
         levels = np.array(state.levels)[columns.sources(state.levels)[0]]
@@ -74,19 +107,22 @@ class NaiveBayes(BayesClassifier):
         variances = jnp.where(divisors > 0, ratio(numbers.scatter, divisors), borrowed)
         means = jnp.where(numbers.present > 0, numbers.mean, numbers.center()[None])
 
-        laws = Marginals(means, floored(variances, numbers), probabilities, self.log_priors(numbers))
+        laws = Marginals(
+            means,
+            floored(variances, numbers),
+            probabilities,
+            self.log_priors(numbers),
+            numbers.reference(),
+        )
         too_few = (0 in state.levels) & (freedom(numbers.count, self.unbiased).sum() <= 0)
         light = too_light(numbers, self.unbiased)
         return state.replace(estimate=laws, **verdict(numbers, too_few, light))
 
     def scores(self, state: MomentState, x: Array) -> Array:
         laws, numeric = self.estimate(state), columns.numeric(state.levels)
-        numbers = (x if numeric.all() else x[:, numeric]).T[None]  # [1, p, n]
-        variances = jnp.where(laws.variances > 0, laws.variances, 1)[:, :, None]
-        skipped = jnp.isnan(numbers) | (laws.variances[:, :, None] == 0)
-        gaps = jnp.where(skipped, 0, numbers - laws.means[:, :, None])
-        terms = gaps**2 * (1 / variances) + jnp.where(skipped, 0, jnp.log(variances))
-        scores = from_distances(terms.sum(axis=1).T, laws.log_priors)
+        scores = from_distances(
+            laws.distances(x if numeric.all() else x[:, numeric]), laws.log_priors
+        )
         if numeric.all():
             return scores
         indicators = columns.expand(tuple(filter(None, state.levels)), x[:, ~numeric], missing=0)
@@ -102,4 +138,5 @@ def _pick(moments: Moments, which: np.ndarray) -> Moments:
         present=moments.present[:, which],
         mean=moments.mean[:, which],
         scatter=moments.scatter[:, which],
+        anchor=None if moments.anchor is None else moments.anchor[which],
     )

@@ -45,7 +45,7 @@ class NearestMean(BayesClassifier):
         within = ratio(moments.scatter.sum(axis=0), jnp.maximum(divisor, 0))
         variances = floored(within, moments)
         variance = ratio(variances.sum(), jnp.sum(variances > 0, dtype=variances.dtype))
-        laws = Linear.of(moments, ratio(moments.offsets(), variance), log_priors)
+        laws = Linear.of(moments, lambda rows: ratio(rows, variance), log_priors)
         light = (divisor <= 0) & (moments.scatter.sum() > 0)
         return state.replace(estimate=laws, **verdict(moments, light))
 

@@ -6,11 +6,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxclf.bayes.base import BayesClassifier, freedom, too_light, verdict
-from jaxclf.bayes.gaussians import Quadratic, Whitening, shrink
+from jaxclf.bayes.gaussians import Quadratic, shrink
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.loops.once import MomentState
 from jaxclf.core.record import Real
 from jaxclf.core.settings import PerClass
+from jaxclf.core.whitening import whiten
 
 
 class RDA(BayesClassifier):
@@ -54,12 +55,13 @@ def quadratic_fit(
     pooled = ratio(moments.scatter.sum(axis=0), divisors.sum())[None]
     own = ratio(moments.scatter, divisors[:, None, None])
     own = jnp.where(divisors[:, None, None] > 0, own, pooled)
-    whitening = Whitening.of(shrink((1 - pooling) * own + pooling * pooled, shrinkage), moments)
+    covariances = shrink((1 - pooling) * own + pooling * pooled, shrinkage)
+    whitening = whiten(covariances, moments.offsets())
 
     unregularized = (pooling == 0) & (shrinkage == 0)
-    singular = whitening.broken | (unregularized & (whitening.flat | (divisors <= 0)))
+    singular = unregularized & (whitening.flat | (divisors <= 0))
     light = too_light(moments, unbiased)
     return state.replace(
-        estimate=Quadratic(moments.mean, moments.center(), whitening, log_priors),
+        estimate=Quadratic(moments.mean, moments.reference(), whitening, log_priors),
         **verdict(moments, divisors.sum() <= 0, light, singular & (moments.count > 0)),
     )

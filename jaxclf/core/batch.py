@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxclf.core.columns import expand
 from jaxclf.core.precision import as_dtype, working_dtype
 from jaxclf.core.record import Record
 
@@ -20,8 +21,9 @@ class Batch(Record):
         weight: [n] repeat counts; ones by default. A row of weight zero is ignored.
         classes: the number of classes. It must be given when `y` is traced.
         levels: for each column its number of levels, or 0 if it holds numbers.
-        binary: a promise that all weights are 0 or 1 and that no row is infinite, which
-            lets vmapped online fits share one order. It never changes a result.
+        binary: a promise that all weights are 0 or 1, so vmapped fits can share an order.
+        complete: a promise that x is finite, so nothing need be masked. Neither promise
+            changes a result.
     """
 
     x: Array
@@ -30,6 +32,7 @@ class Batch(Record):
     classes: int = 0
     levels: tuple[int, ...] = ()
     binary: bool = False
+    complete: bool = False
 
     def __post_init__(self) -> None:
         x = self.x if isinstance(self.x, jax.Array) else np.asarray(self.x)
@@ -49,22 +52,32 @@ class Batch(Record):
         )
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some fields changed. New weights withdraw the promise `binary`."""
-        return super().replace(**({"binary": False} if "weight" in changes else {}) | changes)
+        """A copy with some fields changed. A new array withdraws the promise about it."""
+        promises = {"binary": "weight", "complete": "x"}
+        withdrawn = {promise: False for promise, array in promises.items() if array in changes}
+        return super().replace(**withdrawn | changes)
 
     def take(self, rows: Array) -> Self:
         """The given rows. The index -1 is padding, and gives a row of weight zero."""
         x, y, weight = (
-            jnp.asarray(array).at[jnp.maximum(rows, 0)].get(
-                mode="promise_in_bounds", wrap_negative_indices=False
-            )
+            jnp.asarray(array)
+            .at[jnp.maximum(rows, 0)]
+            .get(mode="promise_in_bounds", wrap_negative_indices=False)
             for array in (self.x, self.y, self.weight)
         )
-        return self.replace(x=x, y=y, weight=jnp.where(rows >= 0, weight, 0))
+        return self.replace(
+            x=x, y=y, weight=jnp.where(rows >= 0, weight, 0), complete=self.complete
+        )
 
     def masked(self) -> Self:
         """With zeros in the rows of weight zero, since 0 · NaN and 0 · ∞ are NaN."""
+        if self.complete:
+            return self
         return self.replace(x=jnp.where(self.weight[:, None] > 0, self.x, 0))
+
+    def expanded(self) -> Self:
+        """With one indicator column for each level, NaN where the category is missing."""
+        return self.replace(x=expand(self.levels, self.x), levels=()) if any(self.levels) else self
 
     def unlabeled(self) -> Self:
         """With all rows in one class."""

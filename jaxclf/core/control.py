@@ -33,9 +33,15 @@ def select(condition: Array, new: T, old: T) -> T:
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), new, old)
 
 
-def rarely(condition: Array, costly: Callable[[], T], usual: T) -> T:
-    """`costly()` where the condition holds, computed only if some lane needs it."""
-    return lax.cond(any_lane(condition), lambda: select(condition, costly(), usual), lambda: usual)
+def in_blocks(function: Callable[[Array], Array], x: Array, rows: int) -> Array:
+    """Apply a row-wise function to at most so many rows at a time, to bound its memory."""
+    n, blocks = len(x), -(-len(x) // max(rows, 1))
+    if blocks <= 1:
+        return function(x)
+    answers = lax.map(
+        function, jnp.pad(x, ((0, -n % blocks), (0, 0))).reshape(blocks, -1, x.shape[1])
+    )
+    return answers.reshape(-1, *answers.shape[2:])[:n]
 
 
 def repeat(

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.batch import Batch
 from jaxclf.core.arithmetic import ratio
+from jaxclf.core.batch import Batch
 from jaxclf.core.record import Record
 
 Form = Literal["diagonal", "pooled", "full"]
@@ -23,6 +23,7 @@ class Moments(Record):
         present: [K, p] weight of the rows that have a value; [K, 1] unless diagonal.
         mean: [K, p], exact for a column that is constant in the class.
         scatter: centered sums of squares and products, in the shape of `form`.
+        anchor: [p], a point amid the rows that many fits have in common, if there is one.
     """
 
     count: Array
@@ -30,6 +31,7 @@ class Moments(Record):
     mean: Array
     scatter: Array
     form: Form
+    anchor: Array | None = None
 
     @classmethod
     def empty(cls, batch: Batch, form: Form) -> Self:
@@ -57,10 +59,14 @@ class Moments(Record):
     def center(self) -> Array:
         """[p] mean of all rows, exact for a constant column."""
         largest = jnp.max(jnp.where(self.present > 0, self.mean, -np.inf), axis=0)
-        anchor = jnp.where(jnp.isneginf(largest), 0, largest)
-        return anchor + ratio(
-            jnp.sum(self.present * (self.mean - anchor[None]), axis=0), self.present.sum(axis=0)
+        largest = jnp.where(jnp.isneginf(largest), 0, largest)
+        return largest + ratio(
+            jnp.sum(self.present * (self.mean - largest[None]), axis=0), self.present.sum(axis=0)
         )
+
+    def reference(self) -> Array:
+        """[p] a point to measure new rows from. Fits that share it share that work."""
+        return self.center() if self.anchor is None else self.anchor
 
     def offsets(self) -> Array:
         """[K, p] class means less the center; zero for a class without values."""
@@ -98,14 +104,22 @@ class Sums(Record):
 def sums(batch: Batch, origin: Array, form: Form) -> Sums:
     """The sums of a batch, about one origin for each class."""
     member = jnp.where(batch.indicators(), batch.weight[:, None], 0)  # [n, K]
+    d = batch.x - origin.at[batch.y].get(mode="promise_in_bounds", wrap_negative_indices=False)
     usable = batch.weight[:, None] > 0
     if form == "diagonal":
         usable = usable & ~jnp.isnan(batch.x)
-    d = jnp.where(usable, batch.x - origin.at[batch.y].get(mode="promise_in_bounds"), 0)
+    # In the other forms a weight of zero meets one factor before any square can overflow.
+    if form == "diagonal" or not batch.complete:
+        d = jnp.where(usable, d, 0)
     count = member.sum(axis=0)
     present = count[:, None]
     if form == "diagonal":
-        present, second = member.T @ usable.astype(d.dtype), member.T @ d**2
+        present = (
+            jnp.tile(present, (1, d.shape[1]))
+            if batch.complete
+            else member.T @ usable.astype(d.dtype)
+        )
+        second = member.T @ d**2
     elif form == "pooled":
         second = (batch.weight[:, None] * d).T @ d
     else:

@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxclf.core.batch import Batch
 from jaxclf.core.record import Record
 
-_ROUNDS = 8
+_ROUNDS = 6
 
 
 def scramble(value: Array, salt: Array) -> Array:
@@ -25,18 +25,21 @@ def scramble(value: Array, salt: Array) -> Array:
 def shuffle(position: Array, size: Array, seed: Array) -> Array:
     """Where a random permutation of range(size) sends each position below `size`.
 
-    This is a Feistel network on the smallest square of a side 2^b that holds the range.
+    This is a Feistel network on a rectangle of about √size by √size that holds the range.
     A position that lands outside the range is sent on until it is back inside.
     """
     size = jnp.maximum(size, 1).astype(np.uint32)
     bits = jnp.maximum((33 - lax.clz(size - 1)) // 2, 2)
-    salts = scramble(scramble(np.arange(_ROUNDS, dtype=np.uint32), seed), ~seed)
+    mask, height = (1 << bits) - 1, jnp.maximum(((size - 1) >> bits) + 1, 4)
+    salts = scramble(scramble(np.arange(_ROUNDS, dtype=np.uint32), seed), ~seed).reshape(-1, 2)
 
     def permute(value: Array) -> Array:
-        left, right = value >> bits, value & ((1 << bits) - 1)
-        for salt in salts:
-            left, right = right, (left + (scramble(right, salt) >> (32 - bits))) & ((1 << bits) - 1)
-        return (left << bits) | right
+        row, column = value >> bits, value & mask
+        for i in range(len(salts)):
+            row += ((scramble(column, salts[i, 0]) >> 16) * height) >> 16
+            row = jnp.where(row < height, row, row - height)
+            column = (column + (scramble(row, salts[i, 1]) >> 16)) & mask
+        return (row << bits) | column
 
     def walk(at: tuple[Array, Array]) -> tuple[Array, Array]:
         value = jnp.where(at[1], permute(at[0]), at[0])

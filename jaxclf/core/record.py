@@ -37,7 +37,9 @@ class Record:
     _real: ClassVar[Mapping[str, bool]] = {}
 
     def __init_subclass__(cls) -> None:
-        dataclasses.dataclass(init="__init__" not in vars(cls), frozen=True, eq=False, repr=False)(cls)
+        dataclasses.dataclass(init="__init__" not in vars(cls), frozen=True, eq=False, repr=False)(
+            cls
+        )
         fields = dataclasses.fields(cls)  # type: ignore[arg-type]
         cls._real = {f.name: bool(_REAL_TYPES.search(str(f.type))) for f in fields}
         # register_dataclass would give classes with equal fields equal tree

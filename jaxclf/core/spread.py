@@ -24,11 +24,16 @@ class Seen(Record):
     def of(cls, batch: Batch) -> Self:
         """What one batch shows."""
         live = (batch.weight[:, None] > 0) & ~jnp.isnan(batch.x)
-        return cls(
-            jnp.where(live, batch.x, np.inf).min(axis=0),
-            jnp.where(live, batch.x, -np.inf).max(axis=0),
-            batch.present_classes(),
+        # As one reduction of two operands, XLA keeps no masked copy of the rows.
+        infinity = np.array(np.inf, batch.x.dtype)
+        x = lax.stop_gradient(batch.x)
+        low, high = lax.reduce(
+            (jnp.where(live, x, infinity), jnp.where(live, x, -infinity)),
+            (infinity, -infinity),
+            lambda a, b: (jnp.minimum(a[0], b[0]), jnp.maximum(a[1], b[1])),
+            (0,),
         )
+        return cls(low, high, batch.present_classes())
 
     def widen(self, batch: Batch) -> Self:
         """With one more batch."""

@@ -1,62 +1,110 @@
-"""Inverse Cholesky factors that do not depend on the columns' units."""
+"""Inverse Cholesky factors that pass over collinear columns, whatever their units.
 
-import jax
+LAPACK's factorization gives NaN at the first dependent column, and on JAX 0.10 its
+batched form deadlocks when two programs run it at once. This one is plain JAX.
+"""
+
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import reciprocal, safe_sqrt
 from jaxclf.core.moments import diagonal
+from jaxclf.core.record import Record
+
+_BLOCK = 48  # columns handled one at a time; wider matrices go by matrix products
 
 
-def flatness(matrices: Array) -> float:
-    """The share of unit variance below which a direction counts as having no spread."""
-    return float(jnp.finfo(matrices.dtype).eps) ** 0.7 * max(1, matrices.shape[-1] ** 0.5 / 4)
+class Whitening(Record):
+    """G covariances, factorized over the same columns.
 
-
-def correlations(covariances: Array, scale: Array) -> Array:
-    """Multiply rows and columns by `scale`, and put ones on the diagonal.
-
-    A scale of zero takes a column out: it is then correlated with no other.
+    Attributes:
+        matrices: [G, p, p], lower triangular, with |M d|² = dᵀ Σ⁻¹ d.
+        flat: [G] whether a column that was kept has no spread of its own in Σ. It is
+            given a tiny variance.
     """
-    scaled = covariances * scale[..., :, None] * scale[..., None, :]
-    return jnp.where(_identity(scaled) > 0, 1, scaled)
+
+    matrices: Array
+    flat: Array
+
+    @property
+    def log_det(self) -> Array:
+        """[G] ln|Σ| over the columns that were kept."""
+        pivots = diagonal(self.matrices)
+        return -2 * jnp.log(jnp.where(pivots > 0, pivots, 1)).sum(axis=1)
 
 
-@jax.custom_jvp
-def inverse_factor(matrices: Array) -> Array:
-    """The lower triangular M with M A Mᵀ = I, or zeros if A is not positive definite."""
-    factor = lax.linalg.cholesky(matrices, symmetrize_input=False)
-    inverse = lax.linalg.triangular_solve(factor, _identity(matrices), left_side=True, lower=True)
-    return jnp.where(jnp.isfinite(inverse), inverse, 0)
+def whiten(covariances: Array, offsets: Array) -> Whitening:
+    """Factorize [G, p, p] covariances of data whose [K, p] class means have these offsets.
 
-
-@inverse_factor.defjvp
-def _differentiate(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    # Written out so that a failed factorization has the gradient zero, not NaN.
-    inverse = inverse_factor(*primals)
-    change = inverse @ tangents[0] @ inverse.mT
-    return inverse, -(jnp.tril(change) - _identity(change) * change / 2) @ inverse
-
-
-def ridged(matrices: Array) -> Array:
-    """Correlations with just enough on the diagonal to outweigh rounding errors."""
-    return matrices + flatness(matrices) / 8 * _identity(matrices)
-
-
-def independent(inverse: Array) -> Array:
-    """[..., p] booleans: which columns have spread that the earlier ones do not explain.
-
-    Row j of the inverse factor of a correlation matrix is the direction of column j's
-    residual, and its squared length is the reciprocal of the variance along it.
+    A column is left out if the earlier ones determine it, in every covariance and in
+    the offsets. A constant column is such a one.
     """
-    length = jnp.sum(inverse**2, axis=-1)
-    return (length > 0) & (length < 1 / flatness(inverse))
+    variances, between = diagonal(covariances), jnp.max(offsets**2, axis=0, keepdims=True)
+    spare = jnp.maximum(variances.max(axis=0, keepdims=True), between)
+    variances = jnp.where(variances > 0, variances, jnp.where(spare > 0, spare, 1))
+    deviations, offsets = lax.stop_gradient((jnp.sqrt(variances), offsets[None]))
+    # Distant classes are drawn in, so that their rounding errors separate nothing.
+    offsets /= jnp.maximum(jnp.abs(offsets / deviations[:, None]).max(axis=2, keepdims=True), 1)
+
+    p = covariances.shape[-1]
+    tolerance = float(jnp.finfo(offsets.dtype).eps) ** 0.7 * max(1, p**0.5 / 4)
+    factorize = _by_column if p <= _BLOCK else _by_block
+    return Whitening(*factorize(covariances, offsets, deviations, tolerance))
 
 
-def unit_scale(matrices: Array) -> Array:
-    """The reciprocal standard deviations; zero for a column without spread."""
-    return reciprocal(safe_sqrt(diagonal(matrices)))
+def _by_column(
+    matrices: Array, offsets: Array, deviations: Array, tolerance: float
+) -> tuple[Array, Array]:
+    """Row j is column j's residual on the earlier columns, scaled to unit variance."""
+    p = matrices.shape[-1]
+
+    def add(j: Array, done: tuple[Array, Array]) -> tuple[Array, Array]:
+        rows, any_flat = done
+        column = lax.dynamic_index_in_dim(matrices, j, 1, False, allow_negative_indices=False)
+        unit = (np.arange(p, dtype=np.int32) == j).astype(rows.dtype)[None]
+        explained = jnp.einsum("gij,gj->gi", rows, column)
+        residual = unit - jnp.einsum("gi,gij->gj", explained, rows)
+        variance = jnp.sum(residual * column, axis=1)
+        # Rounding errors grow with the terms that cancel in the residual.
+        noise = tolerance * jnp.sum((residual * deviations) ** 2, axis=1)
+        separation = jnp.max(jnp.einsum("gkj,gj->gk", offsets, residual) ** 2, axis=1)
+        flat = variance <= noise
+        kept = jnp.any(~flat | (separation > noise))
+        row = residual * jnp.where(kept, lax.rsqrt(jnp.maximum(variance, noise)), 0)[:, None]
+        rows = lax.dynamic_update_index_in_dim(rows, row, j, 1, allow_negative_indices=False)
+        return rows, any_flat | (flat & kept)
+
+    start = jnp.zeros_like(matrices), jnp.zeros(len(matrices), bool)
+    return lax.fori_loop(np.int32(0), np.int32(p), add, start)
 
 
-def _identity(like: Array) -> Array:
-    return jnp.broadcast_to(jnp.eye(like.shape[-1], dtype=like.dtype), like.shape)
+def _by_block(
+    matrices: Array, offsets: Array, deviations: Array, tolerance: float
+) -> tuple[Array, Array]:
+    """The same, with the residuals of a block of columns found at once."""
+    g, p, _ = matrices.shape
+    blocks = -(-p // _BLOCK)
+    size = -(-p // blocks)
+    extra = blocks * size - p
+    matrices = jnp.pad(matrices, ((0, 0), (0, extra), (0, extra)))
+    offsets = jnp.pad(offsets, ((0, 0), (0, 0), (0, extra)))
+    deviations = jnp.pad(deviations, ((0, 0), (0, extra)), constant_values=1)[:, None]
+    identity = jnp.eye(p + extra, dtype=matrices.dtype)[None]
+
+    def add(block: Array, done: tuple[Array, Array]) -> tuple[Array, Array]:
+        rows, any_flat = done
+        columns, units = (
+            lax.dynamic_slice_in_dim(whole, block * size, size, 1) for whole in (matrices, identity)
+        )
+        residuals = units - (columns @ rows.mT) @ rows
+        residuals *= lax.rsqrt(jnp.sum((residuals * deviations) ** 2, axis=2, keepdims=True))
+        within = residuals @ matrices @ residuals.mT
+        mixture, flat = _by_column(
+            within, offsets @ residuals.mT, jnp.ones_like(within[:, 0]), tolerance
+        )
+        rows = lax.dynamic_update_slice_in_dim(rows, mixture @ residuals, block * size, 1)
+        return rows, any_flat | flat
+
+    start = jnp.zeros_like(matrices), jnp.zeros(g, bool)
+    rows, flat = lax.fori_loop(np.int32(0), np.int32(blocks), add, start)
+    return rows[:, :p, :p], flat

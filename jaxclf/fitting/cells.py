@@ -96,7 +96,9 @@ def levels_of(cells: Cells, name: str) -> tuple[Any, ...]:
     if cells.levels is not None:
         levels = list(dict.fromkeys(map(tidy, cells.levels)))
     else:
-        levels = sorted(distinct(cells.values)[0], key=lambda level: (isinstance(level, str), level))
+        levels = sorted(
+            distinct(cells.values)[0], key=lambda level: (isinstance(level, str), level)
+        )
     if len(levels) > MOST_LEVELS:
         raise ValueError(
             f"Column {name} has {len(levels):,} different categories, and the limit is "
@@ -145,7 +147,9 @@ def encode_labels(
             "Check that the right column is the label."
         )
     indices = class_indices(found, codes, classes, where)
-    return np.array(classes, dtype=y.dtype if y.dtype.kind in "biuf" and declared is None else None), indices
+    return np.array(
+        classes, dtype=y.dtype if y.dtype.kind in "biuf" and declared is None else None
+    ), indices
 
 
 def class_indices(

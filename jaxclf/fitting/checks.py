@@ -122,5 +122,6 @@ def priors_in_order(priors: Any, classes: Sequence[Any]) -> np.ndarray:
 
 
 def training_batch(data: Data) -> Batch:
-    """The data's batch, with the promise of unit weights where it holds."""
-    return data.batch().replace(binary=bool(np.all(data.weight == 1)))
+    """The data's batch, with the promises that hold."""
+    complete = data.weight.all() and not any(column.missing for column in data.columns)
+    return data.batch().replace(binary=bool(np.all(data.weight == 1)), complete=bool(complete))

@@ -120,7 +120,9 @@ class Data:
         part.columns = self.schema.columns(part.x, part.where, part.weight)
         return part
 
-    def conform(self, schema: Schema, classes: np.ndarray | None = None, learn: bool = False) -> Self:
+    def conform(
+        self, schema: Schema, classes: np.ndarray | None = None, learn: bool = False
+    ) -> Self:
         """The same rows in the columns, levels and classes of other data.
 
         A new level counts as missing, unless the rows are there to `learn` from.

@@ -20,9 +20,13 @@ def wilson_interval(rate: float, rows: float) -> tuple[float, float]:
     return float(np.clip(middle - half, 0, rate)), float(np.clip(middle + half, rate, 1))
 
 
-def confusion_matrix(y: np.ndarray, predicted: np.ndarray, weight: np.ndarray, k: int) -> np.ndarray:
+def confusion_matrix(
+    y: np.ndarray, predicted: np.ndarray, weight: np.ndarray, k: int
+) -> np.ndarray:
     """[true class, predicted class] sums of weights."""
-    return np.bincount(y.astype(np.intp) * k + predicted, weight, k * k).reshape(k, k)
+    return np.bincount((y.astype(np.intp) * k + predicted).ravel(), weight.ravel(), k * k).reshape(
+        k, k
+    )
 
 
 def off_diagonal(confusion: np.ndarray) -> np.ndarray:

@@ -95,7 +95,9 @@ class Fitted:
         if not mendable:
             self._require_usable()
         if self.status == Status.NOT_CONVERGED and isinstance(self.model.final, Iterative):
-            message = f"{self._name} did not converge in {self.model.passes} steps. Raise max_steps."
+            message = (
+                f"{self._name} did not converge in {self.model.passes} steps. Raise max_steps."
+            )
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return self
 

@@ -60,7 +60,9 @@ def named_columns(x: Any) -> dict[str, Cells] | None:
         elif isinstance(dtype, nw.Categorical):
             # The categories of polars are shared by all its columns.
             own = series.implementation.is_pandas_like()
-            levels = (series.cat.get_categories() if own else series.drop_nulls().unique().sort()).to_list()
+            levels = (
+                series.cat.get_categories() if own else series.drop_nulls().unique().sort()
+            ).to_list()
         columns[name] = Cells(series.to_numpy(), levels)
     return columns
 

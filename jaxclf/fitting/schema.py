@@ -46,7 +46,9 @@ class Table:
 
     def column(self, j: int) -> Cells:
         """Column j."""
-        return Cells(self.content[:, j]) if isinstance(self.content, np.ndarray) else self.content[j]
+        return (
+            Cells(self.content[:, j]) if isinstance(self.content, np.ndarray) else self.content[j]
+        )
 
 
 @dataclass(frozen=True)

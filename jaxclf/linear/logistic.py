@@ -7,14 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.batch import Batch
 from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
+from jaxclf.core.batch import Batch
 from jaxclf.core.loops.iterative import Iterative
 from jaxclf.core.model import Probabilistic, State
 from jaxclf.core.record import Real
 from jaxclf.core.spread import Spread
 from jaxclf.core.status import Status, failed, first_of
-from jaxclf.core.whitening import correlations, independent, inverse_factor, ridged, unit_scale
+from jaxclf.core.whitening import whiten
+from jaxclf.linear.rule import with_bias
 
 
 class LogisticState(State):
@@ -50,8 +51,7 @@ class LogisticState(State):
 
     def design(self, x: Array) -> Array:
         """[n, p + 1] standardized rows with a final 1."""
-        standardized = (x - self.center[None]) * self.scale[None]
-        return jnp.pad(standardized, ((0, 0), (0, 1)), constant_values=1)
+        return with_bias((x - self.center[None]) * self.scale[None])
 
 
 class Logistic(Iterative, Probabilistic):
@@ -86,7 +86,9 @@ class Logistic(Iterative, Probabilistic):
         zeros = jnp.zeros((batch.classes, p + 1), dtype)
         penalty = self.penalty * np.diag(np.append(np.ones(p), 0)).astype(dtype)
         seen, steps = batch.present_classes(), jnp.int32(0)
-        return LogisticState(zeros, center, scale, zeros, penalty, penalty, seen, steps, status=status)
+        return LogisticState(
+            zeros, center, scale, zeros, penalty, penalty, seen, steps, status=status
+        )
 
     def reopen(self, state: LogisticState, batch: Batch) -> LogisticState:
         """Remember the earlier rows by a quadratic about their optimum (Laplace's method)."""
@@ -143,7 +145,9 @@ class Logistic(Iterative, Probabilistic):
             (~settled, Status.NOT_CONVERGED),
         )
         status = jnp.where(failed(state.status), state.status, status)
-        return state.replace(weights=weights, curvature=curvature, steps=state.steps + 1, status=status)
+        return state.replace(
+            weights=weights, curvature=curvature, steps=state.steps + 1, status=status
+        )
 
     def scores(self, state: LogisticState, x: Array) -> Array:
         return jnp.where(state.seen[None], state.design(x) @ state.weights.T, -np.inf)
@@ -151,13 +155,13 @@ class Logistic(Iterative, Probabilistic):
 
 def _pseudo_inverse(matrix: Array) -> Array:
     """The inverse over the independent columns, with zeros for the others."""
-    scale = unit_scale(matrix)
-    scale = jnp.where(independent(inverse_factor(ridged(correlations(matrix, scale)))), scale, 0)
-    factor = inverse_factor(ridged(correlations(matrix, scale))) * scale[None]
+    factor = whiten(matrix[None], jnp.zeros_like(matrix[:1])).matrices[0]
     return factor.T @ factor
 
 
-def _solve(hessian: Callable[[Array], Array], gradient: Array, inverse: Array, value: Array) -> Array:
+def _solve(
+    hessian: Callable[[Array], Array], gradient: Array, inverse: Array, value: Array
+) -> Array:
     """H⁻¹g by preconditioned conjugate gradients, more tightly as the optimum nears."""
 
     def iterate(product: Callable[[Array], Array], target: Array) -> Array:

@@ -2,15 +2,16 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxclf.core.batch import Batch
-from jaxclf.core.loops.online import Online, OnlineState, stochastic
+from jaxclf.core.loops.online import OnlineState, stochastic
 from jaxclf.core.model import Classifier
 from jaxclf.core.schedules import Rate
+from jaxclf.linear.rule import LinearRule, learns, with_bias
 
 
-class Perceptron(Online, Classifier):
+class Perceptron(LinearRule, Classifier):
     """If t wᵀx ≤ 0, then w ← w + a_t t x, with t = ±1 and a final 1 in x (Rosenblatt, 1958).
 
     With K > 2 classes there are K scores, and a mistake adds x to the true class's
@@ -34,39 +35,34 @@ class Perceptron(Online, Classifier):
         outputs = 1 if batch.classes == 2 else batch.classes
         return self.start(key, batch, jnp.zeros((outputs, batch.x.shape[1] + 1), batch.x.dtype))
 
+    @staticmethod
+    def correction(scores: Array, y: Array, seen: Array) -> Array:
+        """The sign t with which x joins each output's weights; zero if the row is right."""
+        if len(seen) == 2:
+            t = (2 * y - 1).astype(scores.dtype)[None]
+            return jnp.where(t * scores > 0, 0, t)
+        classes, info = np.arange(len(seen), dtype=np.int32)[:, None], jnp.finfo(scores.dtype)
+        own = classes == y[None]
+        # The true class loses a tie, so it wins only when the row is right.
+        scores = jnp.where(own, scores - (jnp.abs(scores) * info.eps + info.tiny), scores)
+        winner = lax.argmax(jnp.where(seen, scores, -np.inf), 0, np.int32)
+        return own.astype(scores.dtype) - (classes == winner[None]).astype(scores.dtype)
+
     @stochastic
     def step(self, state: OnlineState, batch: Batch, rate: Array) -> Array:
         """w ← w + a_t Σ t x, over the rows that are wrong."""
-        x = _with_bias(batch.x)
-        wrong, t = _mistakes(state, x, batch)
-        pull = rate * jnp.where(wrong, batch.weight, 0)[:, None] * t
-        change = jnp.sum(pull[:, :, None] * x[:, None, :], axis=0)
-        # A constant column would be a second bias, so its weights stay zero.
-        return state.weights + jnp.where(jnp.append(state.seen.varied, True)[None], change, 0)
+        x = with_bias(batch.x)
+        t = self.correction(state.weights @ x.T, batch.y, state.seen.classes[:, None])
+        return state.weights + rate * (t * batch.weight[None]) @ (x * learns(state)[None])
 
     def loss(self, state: OnlineState, batch: Batch) -> Array:
-        wrong, _ = _mistakes(state, _with_bias(batch.x), batch)
-        return jnp.sum(jnp.where(wrong, batch.weight, 0))
+        """The weight of the rows that are wrong."""
+        scores, own = self.scores(state, batch.x).T, batch.indicators().T
+        right = jnp.where(own, scores, -np.inf).max(0) > jnp.where(own, -np.inf, scores).max(0)
+        return jnp.sum(jnp.where(right, 0, batch.weight))
 
     def scores(self, state: OnlineState, x: Array) -> Array:
-        scores = _with_bias(x) @ state.weights.T
+        scores = state.weights[:, :-1] @ x.T + state.weights[:, -1:]
         if len(state.seen.classes) == 2:
-            scores = jnp.concatenate([-scores, scores], axis=1)
-        return jnp.where(state.seen.classes[None], scores, -np.inf)
-
-
-def _with_bias(x: Array) -> Array:
-    return jnp.pad(x, ((0, 0), (0, 1)), constant_values=1)
-
-
-def _mistakes(state: OnlineState, x: Array, batch: Batch) -> tuple[Array, Array]:
-    """[n] which rows are wrong, and [n, outputs] the sign t of each output's correction."""
-    scores = (state.weights @ x.T).T
-    if batch.classes == 2:
-        t = (2 * batch.y - 1).astype(x.dtype)[:, None]
-        return ~((t * scores)[:, 0] > 0), t
-    own = batch.indicators()
-    rivals = jnp.where(own | ~state.seen.classes[None], -np.inf, scores)
-    rival = jnp.argmax(rivals, axis=1)[:, None] == jnp.arange(batch.classes)[None]
-    wrong = ~(jnp.sum(jnp.where(own, scores, 0), axis=1) > rivals.max(axis=1))
-    return wrong, own.astype(x.dtype) - rival.astype(x.dtype)
+            scores = scores * np.array([[-1], [1]], scores.dtype)
+        return jnp.where(state.seen.classes[:, None], scores, -np.inf).T

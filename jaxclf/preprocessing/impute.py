@@ -23,7 +23,7 @@ class Impute(MomentModel, Transformer):
     takes_categories = True
 
     def features(self, batch: Batch) -> Batch:
-        return batch.unlabeled().replace(x=columns.expand(batch.levels, batch.x), levels=())
+        return batch.unlabeled().expanded()
 
     def output(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         return tuple(column._replace(missing=None) for column in columns)

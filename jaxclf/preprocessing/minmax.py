@@ -21,7 +21,9 @@ class MinMax(Scaler):
     """(x - min) / (max - min). New rows may fall outside [0, 1]."""
 
     def init(self, key: Array, batch: Batch) -> MinMaxState:
-        return MinMaxState(Seen.of(batch.unlabeled().replace(weight=0 * batch.weight)), batch.levels)
+        return MinMaxState(
+            Seen.of(batch.unlabeled().replace(weight=0 * batch.weight)), batch.levels
+        )
 
     def step(self, state: MinMaxState, batch: Batch) -> MinMaxState:
         seen = state.seen.widen(batch.unlabeled())

@@ -9,12 +9,12 @@ from jaxclf.core.model import Model
 from jaxclf.core.status import failed
 from jaxclf.fitting import checks, report
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.evaluation import off_diagonal
+from jaxclf.fitting.evaluation import confusion_matrix, off_diagonal
 from jaxclf.fitting.fitted import cause
 from jaxclf.fitting.frames import to_frame
 from jaxclf.study import engine, setting
 from jaxclf.study.plans import bootstrap_plan
-from jaxclf.study.scorers import Resampled
+from jaxclf.study.scorers import Predictions
 from jaxclf.study.splits import require_count
 
 _ESTIMATES = ("apparent", "optimism_corrected", "leave_one_out", "e632", "e632_plus")
@@ -111,28 +111,39 @@ def bootstrap(
         ValueError: if the model cannot be fitted to the data themselves.
     """
     require_count("The number of replicates", replicates, 1)
-    model, data, seed = setting.classifier(model, data), setting.live_rows(data), checks.key_bits(key)
+    model, data, seed = (
+        setting.classifier(model, data),
+        setting.live_rows(data),
+        checks.key_bits(key),
+    )
     n, k = len(data), len(data.classes)
     plan = bootstrap_plan(n, replicates, seed)
     table = setting.Table(1, plan.count)
     apparent, optimism, (omitted, missed) = np.zeros((k, k)), np.zeros((k, k)), np.zeros((2, n))
 
+    y, shares = checks.require_labels(data), data.weight / data.weight.sum()
+
     def collect(chunk: engine.Chunk) -> None:
         table.collect(chunk)
-        results = {name: values[0] for name, values in chunk.results.items()}
-        usable = ~failed(results["status"])
-        on_all, on_draw = (_shares(results[name]) for name in ("on_all", "on_draw"))
+        predicted, counts = chunk.results["predictions"][0], chunk.splits.counts
+        status = chunk.results["status"][0]
         if chunk.numbers[0] == 0:  # all rows once: no optimism, and none omitted
-            if not usable[0]:
-                why = cause(results["status"][0], results["culprit"][0], data.classes)
+            if failed(status[0]):
+                why = cause(status[0], chunk.results["culprit"][0, 0], data.classes)
                 raise ValueError(f"{type(model.final).__name__} could not be fitted: {why}.")
-            apparent[:] = on_all[0]
-        out_of_bag = (chunk.splits.counts == 0) & usable[:, None]
-        optimism[:] += np.sum((on_all - on_draw)[usable], axis=0)
+            apparent[:] = confusion_matrix(y, predicted[0], shares, k)
+        if failed(status).any():
+            predicted, counts = predicted[~failed(status)], counts[~failed(status)]
+        # Each row's share of all rows, less its share of the draw.
+        excess = counts * shares
+        excess *= -1 / excess.sum(axis=1, keepdims=True)
+        excess += shares
+        optimism[:] += confusion_matrix(y, predicted, excess, k)
+        out_of_bag = counts == 0
         omitted[:] += out_of_bag.sum(axis=0, dtype=np.int32)
-        missed[:] += (out_of_bag & results["missed"]).sum(axis=0, dtype=np.int32)
+        missed[:] += (out_of_bag & (predicted != y)).sum(axis=0, dtype=np.int32)
 
-    engine.run([engine.Job([model], plan, Resampled(), collect)], data, seed, memory)
+    engine.run([engine.Job([model], plan, Predictions(), collect)], data, seed, memory)
     ends = table.row(0)
     failures = setting.Failures.among(ends["status"][1:], ends["culprit"][1:], data.classes)
     failures.warn()
@@ -140,7 +151,3 @@ def bootstrap(
     rates, weight = missed[tested] / omitted[tested], data.weight[tested]
     leave_one_out = float(np.average(rates, weights=weight)) if tested.any() else np.nan
     return Bootstrap(data.classes, apparent, optimism / kept, leave_one_out, failures)
-
-
-def _shares(confusions: np.ndarray) -> np.ndarray:
-    return confusions / confusions.sum(axis=(1, 2), keepdims=True, dtype=float)

@@ -100,7 +100,9 @@ class Comparison:
         rows = [["model", "error", "95% interval", "apparent", "against the best"]]
         for name, estimate in self.estimates.items():
             error, apparent = map(report.percent, (estimate.error, self.apparent[name]))
-            rows.append([name, error, report.span(estimate.interval), apparent, self._against_best(name)])
+            rows.append(
+                [name, error, report.span(estimate.interval), apparent, self._against_best(name)]
+            )
         rows += [[name, "-", "-", "-", "failed"] for name in self.failures]
         lines = [report.table(rows, "<>>><"), ""]
         lines.append(f"Always answering the majority class errs {report.percent(self.baseline)}.")
@@ -140,7 +142,8 @@ def compare(
     engine.run(jobs, live, seed, memory)
     names, weight = list(usable), data.weight.sum()
     held_out, training = (
-        [Estimate(data.classes, weight, table.row(i)) for i in range(len(names))] for table in tables
+        [Estimate(data.classes, weight, table.row(i)) for i in range(len(names))]
+        for table in tables
     )
     estimates, apparent = {}, {}
     for i in inference.ranking(np.array([estimate.error for estimate in held_out])):

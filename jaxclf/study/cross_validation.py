@@ -76,7 +76,11 @@ def cross_validate(
     >>> jc.cross_validate(jc.LDA(), jc.datasets.iris(), jc.LeaveOneOut()).error
     0.02
     """
-    model, live, seed = setting.classifier(model, data), setting.live_rows(data), checks.key_bits(key)
+    model, live, seed = (
+        setting.classifier(model, data),
+        setting.live_rows(data),
+        checks.key_bits(key),
+    )
     if posteriors and not isinstance(model.final, Probabilistic):
         raise TypeError(f"{type(model.final).__name__} has no posteriors to keep.")
     plan, k = setting.plan_of(splits, data, seed), len(data.classes)
@@ -96,7 +100,9 @@ def cross_validate(
 
     scorer = HeldOut(details=True, posteriors=posteriors)
     engine.run([engine.Job([model], plan, scorer, collect)], live, seed, memory)
-    held_out = kept["posteriors"][0 if plan.repeats == 1 else slice(None), :-1] if posteriors else None
+    held_out = (
+        kept["posteriors"][0 if plan.repeats == 1 else slice(None), :-1] if posteriors else None
+    )
     result = CrossValidation(
         data.classes,
         data.weight.sum(),

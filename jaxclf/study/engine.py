@@ -147,7 +147,7 @@ class _Runner:
         ]
         keys = self.seed
         if not self.one_key:
-            words = random_words(np.append(self.seed, 1), numbers[0], len(numbers), 1)
+            words = random_words(np.append(self.seed, np.uint32(1)), numbers[0], len(numbers), 1)
             keys = _padded(words.view(np.uint32), self.shape.splits)
         return self.base._replace(
             models=jax.tree.unflatten(jax.tree.structure(self.models[0]), leaves),

@@ -66,9 +66,11 @@ def fit_and_score(layout: Layout, inputs: Inputs) -> dict[str, Array]:
 
     def from_moments(model: Any) -> dict[str, Array]:
         def one(split: Split, moments: Any, redo: Array) -> dict[str, Array]:
-            return score(model, model.finish(MomentState(moments, batch.levels)), split, redo)
+            state = MomentState(moments.replace(anchor=anchor), batch.levels)
+            return score(model, model.finish(state), split, redo)
 
         # This uses no leaf, so `vmap` does it once for all the candidates.
+        anchor = shared_sums.origins(model, batch, central)[-1]
         route = layout.route, layout.folds
         moments = shared_sums.training_moments(*route, model, batch, central, shared, splits)
         return jax.vmap(one)(splits, *moments)
@@ -95,10 +97,27 @@ def compiled(layout: Layout, inputs: Inputs) -> Program:
     return _compile(layout, tree, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
 
 
+def _compiler_options(layout: Layout) -> dict[str, Any]:
+    """Settings for a CPU that nearly halve the time to compile, and slow no program."""
+    if jax.default_backend() != "cpu":
+        return {}
+    options: dict[str, Any] = {
+        "xla_backend_optimization_level": 1,
+        "xla_cpu_prefer_vector_width": 512,
+    }
+    if layout.route == "plain":  # a reduction in the kernel library copies its operands first
+        options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+    elif jax.__version_info__ < (0, 11):  # the older code generator, too slow for scans
+        options["xla_cpu_use_fusion_emitters"] = False
+    return options
+
+
 @functools.lru_cache(maxsize=256)
 def _compile(layout: Layout, tree: Any, shapes: tuple[Any, ...]) -> Program:
     blank = [jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(t)) for shape, t in shapes]
     function = jax.jit(fit_and_score, static_argnums=0)
-    program = function.lower(layout, jax.tree.unflatten(tree, blank)).compile()
+    program = function.lower(layout, jax.tree.unflatten(tree, blank)).compile(
+        _compiler_options(layout)
+    )
     use: Any = program.memory_analysis()
     return Program(program, use.temp_size_in_bytes + use.output_size_in_bytes if use else 0)

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import in_blocks
 from jaxclf.core.model import Probabilistic
 from jaxclf.study.plans import Split
 from jaxclf.study.program import Scorer
@@ -18,13 +19,8 @@ _BLOCK_CELLS = 2**22
 
 def _in_blocks(method: Callable[[Any, Array], Array], state: Any, rows: Batch) -> Array:
     """Predict many rows a block at a time, since a rule may need K × p cells for each."""
-    n, p = rows.x.shape
-    blocks = -(-n * p * rows.classes // _BLOCK_CELLS)
-    if blocks == 1:
-        return method(state, rows.x)
-    x = jnp.pad(rows.x, ((0, -n % blocks), (0, 0))).reshape(blocks, -1, p)
-    answers = lax.map(lambda block: method(state, block), x)
-    return answers.reshape(-1, *answers.shape[2:])[:n]
+    block = _BLOCK_CELLS // (rows.x.shape[1] * rows.classes)
+    return in_blocks(lambda x: method(state, x), rows.x, block)
 
 
 class HeldOut(Scorer):
@@ -56,16 +52,9 @@ class HeldOut(Scorer):
         return results | {"wrong": wrong, "tested": rows.weight.sum()}
 
 
-class Resampled(Scorer):
-    """A replicate's confusion matrices `on_all` rows and `on_draw`, and the rows `missed`."""
+class Predictions(Scorer):
+    """The `predictions` for the test rows."""
 
     def measure(self, model: Any, state: Any, batch: Batch, split: Split) -> dict[str, Array]:
-        predicted = _in_blocks(model.predict, state, batch).astype(np.int32)
-        truth = jnp.where(batch.indicators(), batch.weight[:, None], 0)  # [n, K]
-        chosen = batch.replace(y=predicted).indicators().T.astype(truth.dtype)  # [K, n]
-        drawn = chosen * split.counts.astype(truth.dtype)[None]
-        return {
-            "on_all": (chosen @ truth).T,
-            "on_draw": (drawn @ truth).T,
-            "missed": predicted != batch.y,
-        }
+        predicted = _in_blocks(model.predict, state, split.testing(batch))
+        return {"predictions": predicted.astype(np.int16)}

@@ -52,7 +52,9 @@ class Table:
                 if name not in self._arrays:
                     kind = float if values.dtype.kind == "f" else values.dtype
                     self._arrays[name] = np.zeros(self._shape, kind)
-                self._arrays[name][chunk.candidates, chunk.numbers[0] : chunk.numbers[-1] + 1] = values
+                self._arrays[name][chunk.candidates, chunk.numbers[0] : chunk.numbers[-1] + 1] = (
+                    values
+                )
 
     def row(self, candidate: int) -> dict[str, Any]:
         """One candidate's results, by name."""

@@ -28,22 +28,30 @@ def depends_on_moments(model: Model) -> bool:
 
 
 def central_rows(x: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:
-    """[K, p] the median of some rows of each class: near the mean, and a real value."""
+    """[K + 1, p] medians of some rows of each class, then of all classes.
+
+    A median is near the mean, and is exact for a constant column.
+    """
     order, sample = np.argsort(y, kind="stable"), 15
     sizes = np.bincount(y, minlength=classes)[:, None]
     picks = np.cumsum(sizes)[:, None] - sizes + sizes * (2 * np.arange(sample) + 1) // (2 * sample)
-    rows = np.sort(x[order[np.minimum(picks, len(y) - 1)]], axis=1)  # NaN sorts last
-    middle = np.sum(~np.isnan(rows), axis=1, keepdims=True) // 2
-    return np.take_along_axis(rows, middle, axis=1)[:, 0]
+    medians = _median(x[order[np.minimum(picks, len(y) - 1)]])
+    return np.concatenate([medians, _median(medians[None])])
 
 
-def _origin(model: MomentModel, batch: Batch, central: Array) -> Array:
+def _median(stacks: np.ndarray) -> np.ndarray:
+    middle = np.sum(~np.isnan(stacks), axis=1, keepdims=True) // 2
+    return np.take_along_axis(np.sort(stacks, axis=1), middle, axis=1)[:, 0]  # NaN sorts last
+
+
+def origins(model: MomentModel, batch: Batch, central: Array) -> Array:
+    """The central rows as the model's features."""
     rows = batch.replace(x=central, y=None, weight=None)
     return jnp.nan_to_num(model.features(rows).x)
 
 
 def _sums(model: MomentModel, batch: Batch, central: Array) -> Sums:
-    return sums(model.features(batch), _origin(model, batch, central), model.form)
+    return sums(model.features(batch), origins(model, batch, central)[:-1], model.form)
 
 
 def prepare(route: Route, model: Any, batch: Batch, central: Any) -> Sums | None:
@@ -90,7 +98,7 @@ def training_moments(
             kept = jax.tree.map(lambda part: _add_others(part, folds), held_out)
 
     def center(kept: Sums) -> tuple[Moments, Array]:
-        moments = kept.moments(_origin(model, batch, central))
+        moments = kept.moments(origins(model, batch, central)[:-1])
         return moments, _cancelled(moments, shared if route == "subtract" else kept)
 
     return jax.vmap(center)(kept)
@@ -99,7 +107,9 @@ def training_moments(
 def _add_others(parts: Array, folds: int) -> Array:
     others = (1 - np.eye(folds)).astype(parts.dtype)
     by_repeat = parts.reshape(len(parts) // folds, folds, -1)
-    return (jnp.broadcast_to(others, (len(by_repeat), folds, folds)) @ by_repeat).reshape(parts.shape)
+    return (jnp.broadcast_to(others, (len(by_repeat), folds, folds)) @ by_repeat).reshape(
+        parts.shape
+    )
 
 
 def _unpack(packed: Sums) -> Sums:
@@ -115,4 +125,6 @@ def _cancelled(moments: Moments, terms: Sums) -> Array:
     """Whether a result is so much smaller than its terms that rounding shows in it."""
     allowed = float(jnp.finfo(moments.mean.dtype).eps) ** -0.25
     result, before = squares(moments.scatter, moments.form), squares(terms.second, terms.form)
-    return ~(jnp.all(before <= allowed * result) & jnp.all(terms.present <= allowed * moments.present))
+    return ~(
+        jnp.all(before <= allowed * result) & jnp.all(terms.present <= allowed * moments.present)
+    )

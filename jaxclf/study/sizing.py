@@ -45,12 +45,19 @@ def choose(model: Model, candidates: int, plan: Plan, batch: Batch, room: Room) 
     per_fit = size.from_rows if route in ("plain", "weigh") else size.from_moments
     lanes = room.chunk / per_fit
     if jax.default_backend() == "cpu":
-        lanes = min(lanes, _SCAN_LANES if route == "plain" else max(_CACHE_BYTES / per_fit, 16))
+        lanes = min(
+            lanes,
+            _SCAN_LANES
+            if route == "plain"
+            else max(_CACHE_BYTES / per_fit, 64 if route == "product" else 16),
+        )
     unit = plan.folds if route == "other folds" else 1
     # Candidates come first, since they share the work on a split's rows.
     together = _even(candidates, int(lanes) // unit, room.threads if plan.count == unit else 1)
     threads = room.threads if together == candidates else 1
     units = _even(plan.count // unit, int(lanes) // (unit * together), threads)
+    if route == "plain" and together == 1 and units > 8:
+        units += -units % 8  # whole vector registers
     return Shape(route, together, unit * units)
 
 
@@ -93,4 +100,6 @@ def _estimate(model: Model, plan: Plan, batch: Batch) -> _Bytes:
     scatter = {"diagonal": k * p, "pooled": p * p, "full": k * p * p}[form]
     testing = plan.width * (k * p if form == "full" else 2 * k + (0 if plan.draws else 2 * p))
     from_moments = cell * (testing + 6 * scatter)
-    return _Bytes(from_moments, from_moments + cell * n * 3 * (p + k), cell * n * (scatter + 2 * k * p))
+    return _Bytes(
+        from_moments, from_moments + cell * n * 3 * (p + k), cell * n * (scatter + 2 * k * p)
+    )

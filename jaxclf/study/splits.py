@@ -113,7 +113,9 @@ class HoldOut(Splitter):
 
     def __post_init__(self) -> None:
         if not 0 < self.fraction < 1:
-            raise ValueError(f"The fraction held out must lie between 0 and 1, not {self.fraction}.")
+            raise ValueError(
+                f"The fraction held out must lie between 0 and 1, not {self.fraction}."
+            )
         require_count("The number of repeats", self.repeats, 1)
 
     def _of_rows(self, y: np.ndarray, seed: np.ndarray) -> Plan:

@@ -73,7 +73,9 @@ class Sweep:
     def __repr__(self) -> str:
         rows = [[*self.grid, "error", "95% interval"]]
         for index in inference.ranking(self.errors)[:_ROWS_SHOWN]:
-            values = [f"{v:g}" if isinstance(v, float) else v for v in self.candidates[index].values()]
+            values = [
+                f"{v:g}" if isinstance(v, float) else v for v in self.candidates[index].values()
+            ]
             estimate = self.estimates[index]
             rows.append([*values, report.percent(estimate.error), report.span(estimate.interval)])
         lines = [report.table(rows, ">")]
@@ -102,7 +104,9 @@ def sweep(
             compiled program; each combination of the others compiles once.
     """
     live, seed, values = setting.live_rows(data), checks.key_bits(key), _listed(grid)
-    candidates = [dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())]
+    candidates = [
+        dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())
+    ]
     models = [setting.classifier(model.replace(**changes), data) for changes in candidates]
     plan = setting.plan_of(splits, data, seed)
     table = setting.Table(len(models), plan.count)

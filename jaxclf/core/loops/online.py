@@ -65,6 +65,11 @@ def stochastic(rule: Callable[[Any, Any, Batch, Array], Any]) -> Callable[[Any, 
     return step
 
 
+def later(steps: Array, more: Array) -> Array:
+    """The count of steps, which stops short of overflow on an endless stream."""
+    return steps + jnp.minimum(more.astype(np.int32), np.iinfo(np.int32).max - steps)
+
+
 def _status(weights: Any, *cases: tuple[Array, Status], otherwise: Any) -> Array:
     finite = [jnp.all(jnp.isfinite(leaf)) for leaf in jax.tree.leaves(weights)]
     diverged = ~functools.reduce(jnp.logical_and, finite)
@@ -113,13 +118,20 @@ class Online(Model):
         rate = rate_at(self.fields()["learning_rate"], state.steps, state.epochs, batch.x.dtype)
         weights = type(self).step.rule(self, state, batch, rate)  # type: ignore[attr-defined]
         live = jnp.any(batch.weight > 0)
-        # The count stops short of overflow, where an endless stream would otherwise get to.
-        ticks = live & (state.steps < np.iinfo(np.int32).max)
-        return select(live, weights, state.weights), state.steps + ticks.astype(np.int32)
+        return select(live, weights, state.weights), later(state.steps, live)
 
     def _visit(self, batch: Batch, rows: Array) -> Batch:
         visit = batch.take(rows)
         return visit.replace(weight=(visit.weight > 0).astype(batch.x.dtype))
+
+    def scan(self, state: OnlineState, batch: Batch, rows: Array) -> tuple[Any, Array]:
+        """The weights and the count of steps after visiting [steps, batch size] rows."""
+
+        def step(carry: tuple[Any, Array], rows: Array) -> tuple[tuple[Any, Array], None]:
+            now = state.replace(weights=carry[0], steps=carry[1])
+            return self._advance(now, self._visit(batch, rows)), None
+
+        return lax.scan(step, (state.weights, state.steps), rows)[0]
 
     def batches(self, state: OnlineState, batch: Batch) -> Iterator[Batch]:
         epoch = order.epoch(state.seed, jnp.asarray(state.epochs), batch, self.rows_per_step)
@@ -152,8 +164,7 @@ class Online(Model):
         return state.unfinished().replace(seen=state.seen.widen(batch))
 
     def loop(self, state: OnlineState, batch: Batch) -> OnlineState:
-        shared = batch.binary and self.shares_order  # a masked copy would not be
-        return until_converged(self, state, batch if shared else batch.masked(), Online._epoch)
+        return until_converged(self, state, batch.masked(), Online._epoch)
 
     def _epoch(self, at: tuple[OnlineState, Array], state: OnlineState, batch: Batch) -> Any:
         # The order comes from the first state and the loop's counter, which lanes share.
@@ -174,9 +185,4 @@ def _has_lap(operands: Any, lap: Array, carry: Any) -> Array:
 
 def _lap(operands: Any, lap: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
     model, state, batch, epoch = operands
-
-    def step(carry: tuple[Any, Array], rows: Array) -> tuple[tuple[Any, Array], None]:
-        now = state.replace(weights=carry[0], steps=carry[1])
-        return model._advance(now, model._visit(batch, rows)), None
-
-    return lax.scan(step, carry, epoch.rows(lap))[0]
+    return model.scan(state.replace(weights=carry[0], steps=carry[1]), batch, epoch.rows(lap))

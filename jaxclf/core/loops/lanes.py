@@ -1,0 +1,85 @@
+"""A faster scan for linear rules, W ← W + a_t c(Wx, y) xᵀ, when many run side by side.
+
+`vmap` would put the fits on the first axis and leave short rows for the vector units.
+Here they go on the last axis, so that one instruction serves several fits.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_batching import custom_vmap
+
+Correction = Callable[[Array, Array, Array], Array]
+"""c from [outputs, m] scores, [m] classes, and [K, m] marks of the classes seen."""
+
+
+class Lap(NamedTuple):
+    """A run of steps.
+
+    Attributes:
+        weights: [p, outputs] at the start.
+        x, y: [steps, p] finite rows and [steps] classes, in the order of their visits.
+        rates: [steps], zero for an empty step.
+        learns: [p] ones for the columns whose weights move.
+        seen: [K] the classes that have had rows.
+    """
+
+    weights: Array
+    x: Array
+    y: Array
+    rates: Array
+    learns: Array
+    seen: Array
+
+
+def scan_linear(correction: Correction, lap: Lap) -> Array:
+    """The [p, outputs] weights after the lap."""
+    return _batchable(correction)(lap)
+
+
+@functools.cache
+def _batchable(correction: Correction) -> Callable[[Lap], Array]:
+    def single(lap: Lap) -> Array:
+        return _scan(correction, 1, [False] * len(lap), lap)[0]
+
+    def many(lanes: int, batched: Any, lap: Lap) -> tuple[Array, bool]:
+        return _scan(correction, lanes, batched[0], lap), True
+
+    batchable = custom_vmap(single)
+    batchable.def_vmap(many)
+    # A custom batching rule has no transpose, so derivatives take the plain way.
+    differentiable = jax.custom_jvp(lambda lap: batchable(lap))
+    differentiable.defjvp(lambda primals, tangents: jax.jvp(single, primals, tangents))
+    return differentiable
+
+
+def _scan(correction: Correction, lanes: int, mapped: Sequence[bool], lap: Lap) -> Array:
+    """[lanes, p, outputs] weights. A field that is `mapped` has a first axis of lanes."""
+    weights, x, y, rates, learns, seen = (
+        jnp.moveaxis(array, 0, -1) if own else array[..., None]
+        for array, own in zip(lap, mapped, strict=True)
+    )
+    p, outputs, _ = weights.shape
+    at = functools.partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
+
+    def moved(weights: Array, change: Array, i: Array) -> Array:
+        return weights + (at(x, i) * learns)[:, None] * change[None]
+
+    # Each change is applied at the start of the next step. Applied at once, XLA would
+    # fuse it into the update and work it out again for every column.
+    def step(i: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        weights, row, rate = moved(*carry, jnp.maximum(i - 1, 0)), at(x, i), at(rates, i)[None]
+        if row.shape[1] == 1:
+            scores = row[:, 0] @ weights.reshape(p, -1)
+        else:
+            scores = jnp.ones(p, x.dtype) @ (weights * row[:, None]).reshape(p, -1)
+        change = rate * correction(scores.reshape(outputs, lanes), at(y, i), seen)
+        return weights, jnp.where(rate != 0, change, 0)
+
+    weights = jnp.broadcast_to(weights, (p, outputs, lanes))
+    end = lax.fori_loop(0, len(x), step, (weights, jnp.zeros_like(weights[0])))
+    return jnp.moveaxis(moved(*end, jnp.int32(len(x) - 1)), -1, 0)
