@@ -13,11 +13,12 @@ from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
 from jaxclf.study import engine, inference, setting
 from jaxclf.study.estimates import Estimate
-from jaxclf.study.plans import apparent_plan
+from jaxclf.study.plans import apparent_plan, with_apparent
 from jaxclf.study.scorers import HeldOut
 from jaxclf.study.splits import Splitter
 
 LEVEL = 0.05
+_SMALL = 2_000_000  # cells read by one repeat
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -124,7 +125,10 @@ def compare(
     if not isinstance(models, Mapping) or not models:
         raise TypeError('Give the models by name, as in {"lda": LDA(), "qda": QDA()}.')
     live, seed = setting.live_rows(data), checks.key_bits(key)
-    plans = setting.plan_of(splits, data, seed), apparent_plan(len(live))
+    plan = setting.plan_of(splits, data, seed)
+    # On a small table, a few more fits cost less than a second program for each model.
+    small = plan.partition and plan.folds * live.x.size < _SMALL
+    plans = [with_apparent(plan)] if small else [plan, apparent_plan(len(live))]
     usable, failures = {}, {}
     for name, model in models.items():
         try:
@@ -134,16 +138,17 @@ def compare(
     if not usable:
         raise ValueError(next(iter(failures.values())))
 
-    tables = [setting.Table(len(usable), plan.count) for plan in plans]
+    tables = [setting.Table(len(usable), each.count) for each in plans]
     jobs = [
-        engine.Job(list(usable.values()), plan, HeldOut(), table.collect)
-        for plan, table in zip(plans, tables, strict=True)
+        engine.Job(list(usable.values()), each, HeldOut(), table.collect)
+        for each, table in zip(plans, tables, strict=True)
     ]
     engine.run(jobs, live, seed, memory)
     names, weight = list(usable), data.weight.sum()
+    parts = (tables[0], slice(plan.count)), (tables[-1], slice(plan.count * small, None))
     held_out, training = (
-        [Estimate(data.classes, weight, table.row(i)) for i in range(len(names))]
-        for table in tables
+        [Estimate(data.classes, weight, table.row(i, part)) for i in range(len(names))]
+        for table, part in parts
     )
     estimates, apparent = {}, {}
     for i in inference.ranking(np.array([estimate.error for estimate in held_out])):

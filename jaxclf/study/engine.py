@@ -57,7 +57,7 @@ def run(jobs: Sequence[Job], data: Data, seed: np.ndarray, memory: float = MEMOR
     budget, threads = memory / 2, workers()  # the rest: shared sums, compiling, results
 
     def prepare(group: tuple[Job, np.ndarray]) -> _Runner:
-        room = sizing.Room(budget / threads, budget / 2 / len(groups), threads)
+        room = sizing.Room(budget / threads, budget / 2 / len(groups), threads, len(groups))
         return _Runner(*group, data, batch, seed, room)
 
     with progress(sum(len(job.models) * job.plan.count for job in jobs)) as advance:
@@ -110,6 +110,7 @@ class _Runner:
         self.one_key = batch.binary and not plan.draws and model.final.shares_order
         self.base = Inputs(None, cast(job.scorer, batch.x.dtype), batch, Split(), seed)
 
+        self.hasty = sizing.hasty(model, len(members), plan, batch, room)
         shape = sizing.choose(model, len(members), plan, batch, room)
         while True:
             self._adopt(shape, data)
@@ -124,7 +125,7 @@ class _Runner:
         self.chunks = self.across * -(-len(self.members) // shape.candidates)
         folds = plan.folds if shape.route == "other folds" else 0
         varying = tuple(varies and shape.candidates > 1 for varies in self.varying)
-        self.layout = Layout(shape.route, folds, varying, shape.candidates)
+        self.layout = Layout(shape.route, folds, varying, shape.candidates, self.hasty)
         if shape.route != "plain":
             central = shared_sums.central_rows(data.x, checks.require_labels(data), batch.classes)
             shared = shared_sums.prepare(shape.route, self.models[0], batch, central)

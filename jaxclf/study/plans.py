@@ -1,7 +1,7 @@
 """Splits of one table, made chunk by chunk with NumPy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax.numpy as jnp
@@ -13,21 +13,24 @@ from jaxclf.core.record import Record
 
 
 class Split(Record):
-    """One split, or a stack of them. Exactly one of the fields is set.
+    """One split, or a stack of them. It has either `test` or `counts`.
 
     Attributes:
         test: row indices, padded with -1. The other rows are for training.
         counts: how often each row is drawn for training. All rows are tested.
+        apparent: whether the `test` rows are for training too.
     """
 
     test: Any = None
     counts: Any = None
+    apparent: Any = None
 
     def training(self, batch: Batch) -> Batch:
         """All the rows, with this split's training weights."""
         if self.test is None:
             return batch.replace(weight=batch.weight * self.counts.astype(batch.weight.dtype))
-        held_out = jnp.where(self.test < 0, len(batch.weight), self.test)
+        stays = self.test < 0 if self.apparent is None else (self.test < 0) | self.apparent
+        held_out = jnp.where(stays, len(batch.weight), self.test)
         weight: Array = batch.weight.at[held_out].set(0, mode="drop")
         return batch.replace(weight=weight, binary=batch.binary)
 
@@ -84,6 +87,18 @@ def bootstrap_plan(rows: int, replicates: int, seed: np.ndarray) -> Plan:
         return Split(counts=counts)
 
     return Plan(replicates + 1, 1, rows, take, draws=True)
+
+
+def with_apparent(plan: Plan) -> Plan:
+    """A partition with one more repeat, whose folds are tested by fits on all the rows."""
+
+    def take(numbers: np.ndarray) -> Split:
+        extra = numbers >= plan.count
+        parts = numbers[~extra], numbers[extra] - plan.count
+        tests = [plan.take(part).test for part in parts if len(part)]
+        return Split(np.concatenate(tests), apparent=extra)
+
+    return replace(plan, repeats=plan.repeats + 1, take=take)
 
 
 def apparent_plan(rows: int) -> Plan:

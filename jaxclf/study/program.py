@@ -11,6 +11,7 @@ from jax import Array
 from jaxclf.core.batch import Batch
 from jaxclf.core.loops.once import MomentState
 from jaxclf.core.record import Record
+from jaxclf.core.threads import workers
 from jaxclf.fitting.checks import as_key
 from jaxclf.study import shared_sums
 from jaxclf.study.plans import Split
@@ -30,12 +31,14 @@ class Layout(NamedTuple):
     Attributes:
         varying: for each leaf of the model, whether it has an axis of candidates.
         candidates: the length of that axis.
+        hasty: compile without optimizing, for a program that has little to do.
     """
 
     route: shared_sums.Route
     folds: int
     varying: tuple[bool, ...]
     candidates: int
+    hasty: bool
 
 
 class Inputs(NamedTuple):
@@ -98,17 +101,18 @@ def compiled(layout: Layout, inputs: Inputs) -> Program:
 
 
 def _compiler_options(layout: Layout) -> dict[str, Any]:
-    """Settings for a CPU that nearly halve the time to compile, and slow no program."""
+    """Settings for a CPU, where compiling is most of a small study's time."""
     if jax.default_backend() != "cpu":
         return {}
     options: dict[str, Any] = {
-        "xla_backend_optimization_level": 1,
+        "xla_backend_optimization_level": 0 if layout.hasty else 1,  # 1 runs as fast as 3
+        "xla_cpu_parallel_codegen_split_count": 1 if layout.hasty else workers(),
         "xla_cpu_prefer_vector_width": 512,
     }
     if layout.route == "plain":  # a reduction in the kernel library copies its operands first
         options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
-    elif jax.__version_info__ < (0, 11):  # the older code generator, too slow for scans
-        options["xla_cpu_use_fusion_emitters"] = False
+    if jax.__version_info__ < (0, 11) and (layout.hasty or layout.route != "plain"):
+        options["xla_cpu_use_fusion_emitters"] = False  # twice as quick, but it slows a scan
     return options
 
 

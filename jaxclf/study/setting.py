@@ -56,9 +56,9 @@ class Table:
                     values
                 )
 
-    def row(self, candidate: int) -> dict[str, Any]:
+    def row(self, candidate: int, splits: slice = slice(None)) -> dict[str, Any]:
         """One candidate's results, by name."""
-        return {name: values[candidate] for name, values in self._arrays.items()}
+        return {name: values[candidate, splits] for name, values in self._arrays.items()}
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import select
 from jaxclf.core.loops.once import MomentModel
 from jaxclf.core.model import Model, pure
 from jaxclf.core.moments import Moments, Sums, squares, sums
@@ -96,6 +97,9 @@ def training_moments(
             kept = jax.tree.map(lambda whole, part: whole[None] - part, shared, held_out)
         else:
             kept = jax.tree.map(lambda part: _add_others(part, folds), held_out)
+        if splits.apparent is not None:
+            whole = jax.tree.map(jnp.add, kept, held_out)
+            kept = jax.vmap(select)(splits.apparent, whole, kept)
 
     def center(kept: Sums) -> tuple[Moments, Array]:
         moments = kept.moments(origins(model, batch, central)[:-1])

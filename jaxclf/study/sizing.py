@@ -11,15 +11,17 @@ from jaxclf.study.shared_sums import Route, depends_on_moments
 
 _MOST_FOLDS_TO_ADD = 32
 _CACHE_BYTES = 8 << 20  # on a CPU, a larger chunk of closed-form fits waits for memory
+_LITTLE_WORK = 3e8  # cells read; unoptimized, about a second
 _SCAN_LANES = 64  # on a CPU, enough to spread the fixed cost of a scan's step
 
 
 class Room(NamedTuple):
-    """The bytes for one chunk and for sums that chunks share, and the threads to fill."""
+    """The bytes for one chunk and for shared sums, the threads, and the study's programs."""
 
     chunk: float
     shared: float
     threads: int
+    programs: int
 
 
 class Shape(NamedTuple):
@@ -59,6 +61,13 @@ def choose(model: Model, candidates: int, plan: Plan, batch: Batch, room: Room) 
     if route == "plain" and together == 1 and units > 8:
         units += -units % 8  # whole vector registers
     return Shape(route, together, unit * units)
+
+
+def hasty(model: Model, candidates: int, plan: Plan, batch: Batch, room: Room) -> bool:
+    """Whether this is one of many programs, and would take longer to optimize than to run."""
+    passes = 1 if depends_on_moments(model) else 5 * min(model.passes + 3, 25)
+    work = candidates * plan.count * batch.x.size * batch.classes * passes
+    return room.programs > 3 and work < _LITTLE_WORK
 
 
 def shrink(shape: Shape, plan: Plan, factor: float) -> Shape:
