@@ -134,7 +134,7 @@ def summarize(batch: Batch, form: Form) -> Moments:
     That row may have missing values in the diagonal form, which takes one more pass.
     """
     live = batch.indicators() & (batch.weight[:, None] > 0)
-    origin = batch.x[jnp.argmax(live, axis=0)]
+    origin = jnp.asarray(batch.x)[jnp.argmax(live, axis=0)]
     origin = jnp.where(jnp.isfinite(origin) & live.any(axis=0)[:, None], origin, 0)
     for _ in range(2 if form == "diagonal" else 1):
         origin = sums(batch, origin, form).moments(origin).mean

@@ -58,11 +58,10 @@ def named_columns(x: Any) -> dict[str, Cells] | None:
         if isinstance(dtype, nw.Enum):
             levels = list(dtype.categories)
         elif isinstance(dtype, nw.Categorical):
-            # The categories of polars are shared by all its columns.
-            own = series.implementation.is_pandas_like()
-            levels = (
-                series.cat.get_categories() if own else series.drop_nulls().unique().sort()
-            ).to_list()
+            if series.implementation.is_pandas_like():
+                levels = series.to_native().cat.categories.tolist()
+            else:  # the categories of polars are shared by all its columns
+                levels = series.drop_nulls().unique().sort().to_list()
         columns[name] = Cells(series.to_numpy(), levels)
     return columns
 

@@ -18,11 +18,18 @@ _SAMPLE = 200  # lines
 
 
 class Layout(NamedTuple):
-    """`skip` counts the records before the data, a title and the header included."""
+    """Where the table is.
+
+    Attributes:
+        width: its columns.
+        cells: the most cells in a record, with the empty ones of trailing separators.
+        skip: the records before the data, a title and the header included.
+    """
 
     separator: str
     names: list[str] | None
     width: int
+    cells: int
     skip: int
     first_line: int
 
@@ -54,16 +61,17 @@ def find_layout(lines: Iterable[str], separator: str | None, header: bool | None
         )
     width = Counter(record.width for record in records if record.width > 1).most_common(1)[0][0]
     start = next(i for i, record in enumerate(records) if not _is_title(record, width))
+    cells = max(len(record.cells) for record in records)
     first, rest = records[start], records[start + 1 :]
     if not (_is_header(first, rest) if header is None else header):
-        return Layout(separator, None, max(width, first.width), first.number, first.line)
+        return Layout(separator, None, max(width, first.width), cells, first.number, first.line)
     if not rest:
         raise ValueError("The file has a header and no rows. Add at least one row of data.")
     names = first.cells[: first.width]
     if len(names) == width - 1 and len(first.cells) < len(rest[0].cells):  # as R writes row names
         names = ["", *names]
     names += [""] * (width - len(names))
-    return Layout(separator, names, len(names), rest[0].number, rest[0].line)
+    return Layout(separator, names, len(names), cells, rest[0].number, rest[0].line)
 
 
 def _records(lines: list[str], separator: str) -> list[_Record]:

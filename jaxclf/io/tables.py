@@ -51,6 +51,8 @@ def read_table(
     )
     try:
         columns, lines, layout = _read(os.fspath(path), header, separator, encoding)
+    except LookupError as error:
+        raise ValueError(f"The encoding {encoding!r} is not known. Try utf-8 or cp1252.") from error
     except UnicodeDecodeError as error:
         raise ValueError(
             f"The file is not {error.encoding} text. Save it as UTF-8 CSV, or give its encoding."
@@ -100,7 +102,7 @@ def _read(
             io.StringIO(text),
             sep=layout.separator,
             header=None,
-            names=range(layout.width + 1),  # one more, for a trailing separator
+            names=range(layout.cells + 1),  # one more, to catch a row that is too long
             skiprows=layout.skip,
             skip_blank_lines=False,
             skipinitialspace=True,
@@ -116,9 +118,9 @@ def _read(
     arrays = [_without_markers(frame[j].to_numpy()) for j in frame]
     filled = np.array([pandas.notna(array) for array in arrays])
     lines = layout.first_line + np.arange(len(frame))
-    if filled[-1].any() or not isinstance(frame.index, pandas.RangeIndex):
+    if (too_long := filled[layout.width :].any(axis=0)).any():
         raise ValueError(
-            f"Line {lines[filled[-1].argmax()]} has more than the table's {layout.width} cells. "
+            f"Line {lines[too_long.argmax()]} has more than the table's {layout.width} cells. "
             "Put quotes around a cell that holds the separator."
         )
     given = layout.names or [""] * layout.width
@@ -142,7 +144,11 @@ def _without_markers(values: np.ndarray) -> np.ndarray:
 
 def _labels(values: np.ndarray, name: str) -> np.ndarray:
     """Whole numbers as integers, and no two spellings of one class."""
-    if values.dtype.kind == "f" and np.all(values % 1 == 0):
+    if (
+        values.dtype.kind == "f"
+        and np.all(np.abs(values) < 2**53)
+        and np.all(values == values.round())
+    ):
         return values.astype(np.int64)
     spelling: dict[str, str] = {}
     for value in cells.distinct(values)[0] if values.dtype == object else ():
@@ -180,7 +186,7 @@ def _identifies_rows(name: str, values: np.ndarray, unnamed_first: bool) -> bool
         distinct = len(cells.distinct(values)[0])
         enough = unnamed_first or _ID_NAME.fullmatch(name) or len(values) >= _FEW_ROWS
         return bool(enough) and distinct > 0.9 * len(values)
-    if values.dtype.kind not in "iuf" or np.any(values % 1 != 0):
+    if values.dtype.kind not in "iuf" or np.any(values != values.round()):
         return False
     if unnamed_first or _ID_NAME.fullmatch(name):
         return len(np.unique(values)) > 0.9 * len(values)

@@ -1,0 +1,57 @@
+"""Data and expected values that several test files use."""
+
+import functools
+import json
+from contextlib import contextmanager
+from pathlib import Path
+
+import jax.monitoring
+import numpy as np
+import pytest
+
+import jaxclf as jc
+
+# Computed by R 4.2.2 with MASS, nnet, e1071 and ipred; its "meta" gives the conventions.
+R = json.loads((Path(__file__).parent / "r_values.json").read_text())
+
+# Class means 1 and 5, variances 2: P(1 | x = 2) = 1 / (1 + e²).
+B_X, B_Y, B_POSTERIOR = np.array([0.0, 2, 4, 6]), np.array([0, 0, 1, 1]), 0.119203
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+@functools.cache
+def train_and_test(name):
+    """A reference set's rows. Ripley's points may not be distributed, so they may be absent."""
+    if name == "synth":
+        if not (SHARED / "synth_train.csv").exists():
+            pytest.skip("Ripley's synthetic data are not here")
+        return tuple(jc.read_table(SHARED / f"synth_{part}.csv") for part in ("train", "test"))
+    load = getattr(jc.datasets, name)
+    return (load("train"), load("test")) if name in ("vowel", "satellite") else (load(), None)
+
+
+def blobs(n=90, p=3, k=3, seed=0):
+    random = np.random.default_rng(seed)
+    y = np.arange(n) % k
+    return random.normal(size=(n, p)) + random.normal(size=(k, p))[y], y
+
+
+def errors(fitted, data):
+    return int(np.sum(fitted.predict(data) != data.y))
+
+
+@contextmanager
+def compilations():
+    """A list that gets an entry for each program compiled meanwhile."""
+    seen = []
+
+    def listen(event, duration, **_):
+        if event.endswith("backend_compile_duration"):
+            seen.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield seen
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)

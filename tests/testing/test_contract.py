@@ -1,0 +1,76 @@
+import jax.numpy as jnp
+import pytest
+
+import jaxclf as jc
+from jaxclf.testing import check_model, contract
+
+MODELS = {
+    "lda": jc.LDA(shrinkage=0.2),
+    "qda": jc.QDA(priors=[0.5, 0.3, 0.2]),
+    "rda": jc.RDA(),
+    "nearest_mean": jc.NearestMean(),
+    "mahalanobis": jc.NearestMean("mahalanobis"),
+    "naive_bayes": jc.NaiveBayes(),
+    "majority": jc.Majority(),
+    "logistic": jc.Logistic(),
+    "perceptron": jc.Perceptron(jc.PowerDecay(), epochs=3),
+    "standardize": jc.Standardize(),
+    "minmax": jc.MinMax(),
+    "impute": jc.Impute(),
+    "onehot": jc.OneHot(),
+    "mixed_pipeline": jc.Pipeline(impute=jc.Impute(), encode=jc.OneHot(), lda=jc.LDA()),
+    "online_pipeline": jc.Pipeline(scale=jc.Standardize(), rule=jc.Perceptron(epochs=2)),
+}
+
+
+@pytest.mark.parametrize("check", jc.testing.CHECKS)
+@pytest.mark.parametrize("name", MODELS)
+def test_the_contract(name, check):
+    check(MODELS[name])
+
+
+def test_every_public_model_is_checked():
+    public = {getattr(jc, name) for name in jc.__all__}
+    models = {c for c in public if isinstance(c, type) and issubclass(c, jc.Model)}
+    bases = {c for c in models if c.__module__.startswith("jaxclf.core")} - {jc.Pipeline}
+    assert models - bases == {type(model) for model in MODELS.values()}
+
+
+class Minibatch(jc.Online, jc.Classifier):
+    """The delta rule, as a user would write it."""
+
+    learning_rate: float = 0.05
+    epochs: int = 2
+    batch_size: int = 8
+
+    def init(self, key, batch):
+        return self.start(key, batch, jnp.zeros((batch.x.shape[1], batch.classes), batch.x.dtype))
+
+    @jc.stochastic
+    def step(self, state, batch, rate):
+        x = jnp.where(state.seen.varied[None], batch.x, 0)
+        residuals = batch.indicators().astype(x.dtype) - x @ state.weights
+        return state.weights + rate * x.T @ (batch.weight[:, None] * residuals)
+
+    def scores(self, state, x):
+        return jnp.where(state.seen.classes[None], x @ state.weights, -jnp.inf)
+
+
+def test_a_users_minibatch_rule_keeps_the_contract():
+    check_model(Minibatch())
+
+
+class IgnoresWeights(jc.LDA):
+    def step(self, state, batch):
+        return super().step(state, batch.replace(weight=batch.weight > 0))
+
+
+class Boastful(jc.NearestMean):
+    invariances = frozenset({"units"})
+
+
+def test_the_suite_finds_faults():
+    with pytest.raises(AssertionError, match="not repeat counts"):
+        contract.whole_weights_equal_repeated_rows(IgnoresWeights())
+    with pytest.raises(AssertionError, match="depends on the units"):
+        contract.declared_invariances_hold(Boastful())
