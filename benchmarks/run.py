@@ -21,7 +21,7 @@ import cases  # noqa: E402
 import numpy as np  # noqa: E402
 
 TUNED = ["569x30x2", "846x18x4", "4435x36x6"]
-UNTUNED = ["2500x12x3"]
+UNTUNED = ["1500x24x5"]
 LARGE = "200000x64x10"
 STUDIES = ["folds:LDA", "folds:QDA", "folds:NaiveBayes", "bootstrap:LDA", "folds:Perceptron"]
 ROWS = [
@@ -60,13 +60,14 @@ def measure(work: str, shape: str) -> list[str]:
     (kind, name), (x, y) = work.split(":"), cases.table(shape)
     single = kind in ("fit", "predict")
     choices = list(itertools.product(range(len(cases.PEERS[name])), [1] if single else [1, 2]))
-    pilots = best_times([cases.peer(work, x, y, *choice, share=0.2) for choice in choices], 2)
+    pilots = best_times([cases.peer(work, x, y, *choice, share=0.1) for choice in choices], 2)
     choice = choices[int(np.argmin(pilots))]
     ours, peer = cases.ours(work, x, y), cases.peer(work, x, y, *choice)
-    results = [ours(), peer()]
-    errors = [np.mean(fit.predict(x) != y) for fit in results] if kind == "fit" else results
+    results = {"ours": ours()}
     # The peer's idle threads spin for a while, so the first call after its turn is slow.
-    *mine, theirs = best_times([ours] * (2 if single else 3) + [peer], 2)
+    turns = [lambda: results.update(peer=peer())] + [ours] * (2 if single else 4)
+    theirs, *mine = best_times(turns, 2)
+    errors = [np.mean(r.predict(x) != y) if kind == "fit" else r for r in results.values()]
     row = [TITLES[kind].format(name), shape.replace("x", " × ") + "*" * (shape not in TUNED)]
     row += [f"{min(mine) * 1e3:.0f}", f"{theirs * 1e3:.0f}", f"{theirs / min(mine):.1f}×"]
     if single:
@@ -93,9 +94,8 @@ def main() -> None:
         print(line, flush=True)
 
     versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "scikit-learn", "numpy"))
-    say(
-        f"{os.cpu_count()} {platform.machine()} cores; Python {platform.python_version()}, {versions}.\n"
-    )
+    machine = f"{os.cpu_count()} {platform.machine()} cores"
+    say(f"{machine}; Python {platform.python_version()}, {versions}.\n")
     say(
         "| Work | Rows × columns × classes | Warm, ms | Peer | Ratio | Cold, s | Peer | Ratio "
         "| Error | Peer |\n|---|---|" + "--:|" * 8

@@ -67,7 +67,7 @@ def repeat(
         return lax.while_loop(
             lambda at: any_lane(going(operands, *at)),
             lambda at: (at[0] + 1, advance(operands, *at)),
-            (np.int32(0), start),
+            (jnp.int32(0), start),
         )[1]
 
     def scan(operands: Any, start: T) -> T:

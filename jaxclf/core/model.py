@@ -196,7 +196,13 @@ class Probabilistic(Classifier):
 
 
 class Transformer(Model):
-    """A model whose `predict` gives new features."""
+    """A model whose `predict` gives new features.
+
+    Attributes:
+        rescales: whether it only moves each column's origin and changes its units.
+    """
+
+    rescales: ClassVar[bool] = False
 
     def transform(self, state: Any, x: Array) -> Array:
         """The new features; the same as `predict`."""

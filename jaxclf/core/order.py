@@ -31,7 +31,7 @@ def shuffle(position: Array, size: Array, seed: Array) -> Array:
     size = jnp.maximum(size, 1).astype(np.uint32)
     bits = jnp.maximum((33 - lax.clz(size - 1)) // 2, 2)
     mask, height = (1 << bits) - 1, jnp.maximum(((size - 1) >> bits) + 1, 4)
-    salts = scramble(scramble(np.arange(_ROUNDS, dtype=np.uint32), seed), ~seed).reshape(-1, 2)
+    salts = scramble(scramble(jnp.arange(_ROUNDS, dtype=np.uint32), seed), ~seed).reshape(-1, 2)
 
     def permute(value: Array) -> Array:
         row, column = value >> bits, value & mask
@@ -93,7 +93,7 @@ def epoch(seed: Array, number: Array, batch: Batch, batch_size: int) -> Epoch:
         return Epoch(seed, None, jnp.int32(n), shape)
     live = jnp.sum(weight > 0, dtype=weight.dtype)
     weight = lax.stop_gradient(weight * jnp.maximum(1, live / jnp.sum(weight)))
-    coin = scramble(scramble(np.arange(n, dtype=np.uint32), ~seed), seed) >> 8
+    coin = scramble(scramble(jnp.arange(n, dtype=np.uint32), ~seed), seed) >> 8
     up = coin.astype(weight.dtype) < (weight % 1) * 2**24
     visits = jnp.where(batch.weight > 0, weight.astype(np.int32) + up.astype(np.int32), 0)
     if batch_size == 1:

@@ -72,6 +72,15 @@ class Pipeline(Model):
     def invariances(self) -> frozenset[str]:
         return self.stages[0].invariances
 
+    def without_idle_scalers(self) -> Model:
+        """The same rule, less the scalers at its start that the next stage would not notice."""
+        first, *rest = self.stages
+        if not rest:
+            return first
+        inner = Pipeline(**dict(zip(self.names[1:], rest, strict=True)))
+        idle = getattr(first, "rescales", False) and {"origin", "units"} <= inner.invariances
+        return inner.without_idle_scalers() if idle else self
+
     def check(self, columns: tuple[Column, ...]) -> None:
         for stage in self.stages[:-1]:
             stage.check(columns)

@@ -57,4 +57,4 @@ def rate_at(rate: Rate, steps: Array, epochs: Array, dtype: np.dtype) -> Array:
     """The rate of the next step, after so many steps and whole epochs."""
     if not isinstance(rate, Schedule):
         return jnp.asarray(rate, dtype)
-    return rate.rate * rate.factor(steps.astype(dtype) + 1, epochs.astype(dtype) + 1)
+    return rate.factor(steps.astype(dtype) + 1, epochs.astype(dtype) + 1) * rate.rate

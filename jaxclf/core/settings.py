@@ -82,8 +82,9 @@ class Settings(Record):
         return paths
 
     def __eq__(self, other: object) -> bool:
-        (mine, shape), (theirs, other_shape) = jax.tree.flatten(self), jax.tree.flatten(other)
-        return bool(shape == other_shape) and all(map(np.array_equal, mine, theirs))
+        mine: Any = jax.tree.flatten(self)
+        theirs: Any = jax.tree.flatten(other)
+        return mine[1] == theirs[1] and all(map(np.array_equal, mine[0], theirs[0]))
 
     def __hash__(self) -> int:
         return hash(jax.tree.structure(self))

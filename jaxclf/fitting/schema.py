@@ -140,7 +140,7 @@ class Schema:
                     f"{self.dtype}. Give a finite number, or NaN for a missing value."
                 )
             gaps = np.isnan(x) & live
-            missing = {j: where(gaps[:, j].argmax()) for j in np.flatnonzero(gaps.any(axis=0))}
+            missing = {int(j): where(gaps[:, j].argmax()) for j in np.flatnonzero(gaps.any(axis=0))}
         return tuple(
             Column(self.title(j), len(levels or ()), missing.get(j))
             for j, levels in enumerate(self.levels)

@@ -101,7 +101,8 @@ def _is_number(cell: str) -> bool:
 
 def _is_header(first: _Record, rest: list[_Record]) -> bool:
     """Whether the first record names the columns, judged by what stands below it."""
-    numbers, texts = [], []
+    numbers: list[tuple[str, list[str]]] = []
+    texts: list[tuple[str, list[str]]] = []
     for j, cell in enumerate(first.cells):
         below = [r.cells[j] for r in rest if j < len(r.cells) and r.cells[j] not in MISSING]
         if below and cell not in MISSING:

@@ -1,6 +1,7 @@
 """Multinomial logistic regression, by Newton's method."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -178,7 +179,7 @@ def _solve(
             turned = guided + ratio(new_size, size) * direction
             return solution + length * direction, residual, turned, new_size, count + 1
 
-        start = jnp.zeros_like(target), target, target @ inverse, first, jnp.int32(0)
+        start: Any = jnp.zeros_like(target), target, target @ inverse, first, jnp.int32(0)
         cap = min(2 * target.size, 250)
         return lax.while_loop(lambda at: (at[3] > goal) & (at[4] < cap), improve, start)[0]
 

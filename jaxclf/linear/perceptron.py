@@ -62,7 +62,7 @@ class Perceptron(LinearRule, Classifier):
         return jnp.sum(jnp.where(right, 0, batch.weight))
 
     def scores(self, state: OnlineState, x: Array) -> Array:
-        scores = state.weights[:, :-1] @ x.T + state.weights[:, -1:]
+        scores = (x @ state.weights[:, :-1].T).T + state.weights[:, -1:]
         if len(state.seen.classes) == 2:
             scores = scores * np.array([[-1], [1]], scores.dtype)
         return jnp.where(state.seen.classes[:, None], scores, -np.inf).T

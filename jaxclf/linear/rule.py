@@ -31,7 +31,8 @@ class LinearRule(Online):
 
     def scan(self, state: OnlineState, batch: Batch, rows: Array) -> tuple[Array, Array]:
         owner = next(cls for cls in type(self).__mro__ if "step" in vars(cls))
-        if rows.shape[1] > 1 or "correction" not in vars(owner):  # a subclass's own rule
+        shared = batch.binary and batch.complete and self.shares_order
+        if not shared or "correction" not in vars(owner):  # the latter: a subclass's own step
             return super().scan(state, batch, rows)
         visits = batch.take(rows[:, 0])
         live = visits.weight > 0

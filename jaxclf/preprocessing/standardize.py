@@ -19,6 +19,7 @@ class Scaler(OnePass, Transformer):
 
     takes_missing = True
     takes_categories = True
+    rescales = True
 
     @property
     def invariances(self) -> frozenset[str]:

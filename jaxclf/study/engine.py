@@ -1,7 +1,7 @@
 """The batching engine: every study is some jobs, run in chunks on all the cores."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxclf.core.batch import Batch
 from jaxclf.core.model import Model
+from jaxclf.core.pipeline import Pipeline
 from jaxclf.core.precision import cast, data_precision
 from jaxclf.core.threads import in_threads, workers
 from jaxclf.fitting import checks
@@ -53,6 +54,8 @@ def run(jobs: Sequence[Job], data: Data, seed: np.ndarray, memory: float = MEMOR
         raise ValueError(f"The memory budget is a positive number of bytes, not {memory!r}.")
     with data_precision():
         batch = checks.training_batch(data)
+    if any(isinstance(model, Pipeline) for job in jobs for model in job.models):
+        jobs = _simplified(jobs, data)
     groups = [(job, members) for job in jobs for members in _same_shape(job.models)]
     budget, threads = memory / 2, workers()  # the rest: shared sums, compiling, results
 
@@ -69,6 +72,19 @@ def run(jobs: Sequence[Job], data: Data, seed: np.ndarray, memory: float = MEMOR
         for (runner, _), chunk in zip(tasks, chunks, strict=True):
             runner.job.collect(chunk)
             advance(len(chunk.candidates) * len(chunk.numbers))
+
+
+def _simplified(jobs: Sequence[Job], data: Data) -> Sequence[Job]:
+    """Drop the scalers that change nothing, which may open the fast path to a pipeline."""
+    size = np.fmax.reduce(np.abs(data.x), axis=0)
+    limit = np.finfo(data.x.dtype).max ** 0.25
+    if np.any((size > limit) | ((size > 0) & (size < 1 / limit))):  # they keep squares in range
+        return jobs
+
+    def plainest(model: Model) -> Model:
+        return model.without_idle_scalers() if isinstance(model, Pipeline) else model
+
+    return [replace(job, models=list(map(plainest, job.models))) for job in jobs]
 
 
 def _same_shape(models: Sequence[Model]) -> list[np.ndarray]:

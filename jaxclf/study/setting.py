@@ -76,7 +76,8 @@ class Failures:
         if not bad.any():
             return cls(0, len(status))
         kinds, counts = np.unique([status[bad], culprit[bad]], axis=1, return_counts=True)
-        return cls(int(bad.sum()), len(status), cause(*kinds[:, counts.argmax()], classes))
+        code, at_fault = kinds[:, counts.argmax()]
+        return cls(int(bad.sum()), len(status), cause(code, at_fault, classes))
 
     def warn(self) -> None:
         """Tell the caller of a study, if any fit failed."""

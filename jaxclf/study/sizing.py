@@ -10,7 +10,7 @@ from jaxclf.study.plans import Plan
 from jaxclf.study.shared_sums import Route, depends_on_moments
 
 _MOST_FOLDS_TO_ADD = 32
-_CACHE_BYTES = 8 << 20  # on a CPU, a larger chunk of closed-form fits waits for memory
+_CACHE_BYTES = 16 << 20  # on a CPU, a larger chunk of closed-form fits waits for memory
 _LITTLE_WORK = 3e8  # cells read; unoptimized, about a second
 _SCAN_LANES = 64  # on a CPU, enough to spread the fixed cost of a scan's step
 

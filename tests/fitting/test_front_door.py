@@ -135,7 +135,7 @@ def test_an_update_loses_no_new_level_or_class_in_silence():
     fitted = jc.fit(jc.NaiveBayes(), jc.Data(["a", "b"], [0, 1]))
     with pytest.raises(ValueError, match="new level 'c'"):
         fitted.update(jc.Data(["c"], [0]))
-    with pytest.raises(ValueError, match="label 2 .* not one of the classes"):
+    with pytest.raises(ValueError, match=r"label 2 .* not one of the classes"):
         fitted.update(jc.Data(["a"], [2]))
 
 

@@ -112,3 +112,19 @@ def test_a_logistic_update_remembers_earlier_rows():
     whole = jc.fit(jc.Logistic(), jc.Data(x, y)).posterior(x)
     pieces = jc.fit(jc.Logistic(), jc.Data(x[:390], y[:390])).update(jc.Data(x[390:], y[390:]))
     np.testing.assert_allclose(pieces.posterior(x), whole, atol=0.005)
+
+
+@pytest.mark.parametrize("k", [2, 4])
+def test_lanes_that_share_an_order_equal_the_plain_rule(k):
+    x, y = blobs(40, 3, k)
+    masks = 1.0 * (np.random.default_rng(0).random((5, 40)) < 0.8)
+    x[masks[0] > 0, 0] = 3  # constant in the first lane alone
+    model = jc.Perceptron(jc.InverseTime(), epochs=3)
+
+    def fit(weight, promise):
+        batch = jc.Batch(x, y, weight, binary=promise, complete=promise)
+        return model.fit(jax.random.key(0), batch).weights
+
+    with jax.enable_x64(True):
+        together = jax.vmap(lambda weight: fit(weight, True))(masks)
+        np.testing.assert_allclose(together, [fit(mask, False) for mask in masks], atol=1e-12)

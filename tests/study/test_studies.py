@@ -216,3 +216,11 @@ def test_progress_shows_only_in_a_terminal(terminal, monkeypatch):
         advance(500)
         time.sleep(0.2)
     assert ("1,000 fits" in stream.getvalue()) == terminal
+
+
+@pytest.mark.parametrize("unit", [1, 1e-170])
+def test_a_scaler_before_an_invariant_model_changes_no_result(unit):
+    model = jc.Pipeline(scale=jc.Standardize(), qda=jc.QDA())
+    found = jc.cross_validate(model, jc.Data(X * unit, Y), jc.KFold(4), posteriors=True)
+    expected = plain_posteriors(model, DATA, jc.KFold(4))
+    np.testing.assert_allclose(found.posteriors, expected, atol=1e-9)

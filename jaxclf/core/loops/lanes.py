@@ -1,4 +1,4 @@
-"""A faster scan for linear rules, W ← W + a_t c(Wx, y) xᵀ, when many run side by side.
+"""A faster scan for linear rules, W ← W + a_t c(Wx, y) xᵀ, when many visit the same rows.
 
 `vmap` would put the fits on the first axis and leave short rows for the vector units.
 Here they go on the last axis, so that one instruction serves several fits.
@@ -47,6 +47,9 @@ def _batchable(correction: Correction) -> Callable[[Lap], Array]:
         return _scan(correction, 1, [False] * len(lap), lap)[0]
 
     def many(lanes: int, batched: Any, lap: Lap) -> tuple[Array, bool]:
+        if batched[0].x:  # the lanes share no rows
+            axes = Lap(*(0 if own else None for own in batched[0]))  # type: ignore[arg-type]
+            return jax.vmap(single, (axes,))(lap), True
         return _scan(correction, lanes, batched[0], lap), True
 
     batchable = custom_vmap(single)
@@ -73,13 +76,10 @@ def _scan(correction: Correction, lanes: int, mapped: Sequence[bool], lap: Lap) 
     # fuse it into the update and work it out again for every column.
     def step(i: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         weights, row, rate = moved(*carry, jnp.maximum(i - 1, 0)), at(x, i), at(rates, i)[None]
-        if row.shape[1] == 1:
-            scores = row[:, 0] @ weights.reshape(p, -1)
-        else:
-            scores = jnp.ones(p, x.dtype) @ (weights * row[:, None]).reshape(p, -1)
+        scores = row[:, 0] @ weights.reshape(p, -1)
         change = rate * correction(scores.reshape(outputs, lanes), at(y, i), seen)
         return weights, jnp.where(rate != 0, change, 0)
 
     weights = jnp.broadcast_to(weights, (p, outputs, lanes))
-    end = lax.fori_loop(0, len(x), step, (weights, jnp.zeros_like(weights[0])))
-    return jnp.moveaxis(moved(*end, jnp.int32(len(x) - 1)), -1, 0)
+    weights, change = lax.fori_loop(0, len(x), step, (weights, jnp.zeros_like(weights[0])))
+    return jnp.moveaxis(moved(weights, change, jnp.int32(len(x) - 1)), -1, 0)
