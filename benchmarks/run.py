@@ -1,6 +1,7 @@
 """Time jaxclf beside scikit-learn, warm and cold: `python benchmarks/run.py [--write] [WORD]`."""
 
 import argparse
+import functools
 import itertools
 import os
 import platform
@@ -79,6 +80,28 @@ def measure(work: str, shape: str) -> list[str]:
     return row + [f"{100 * error:.1f}%" for error in errors]
 
 
+def decisions() -> str:
+    """A million decisions, under the reject rule with an infinite cost, beside their posteriors."""
+    import jaxclf as jc
+
+    lines = []
+    for shape, model in ("1000000x2x2", jc.LDA()), ("1000000x12x10", jc.QDA()):
+        x, y = cases.table(shape)
+        fitted, costs = (
+            jc.fit(model, jc.Data(x[:9000], y[:9000])),
+            jc.reject_costs(y.max() + 1, 0.2),
+        )
+        costs[0, 1] = np.inf
+        calls = [functools.partial(fitted.decide, x, costs), functools.partial(fitted.posterior, x)]
+        decide, posterior = best_times(calls, 8)
+        lines.append(
+            f"- A million decisions by {type(model).__name__} "
+            f"({x.shape[1]} columns, {y.max() + 1} classes) take "
+            f"{decide * 1e3:.0f} ms, {decide / posterior:.2f} times as long as their posteriors."
+        )
+    return "\n".join(lines)
+
+
 def main() -> None:
     """Print the table, and with --write put it in the manual."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -103,6 +126,8 @@ def main() -> None:
     for work, shape in ROWS:
         if options.word in f"{work} {shape}":
             say(f"| {' | '.join(measure(work, shape))} |")
+    if options.word in "decisions":
+        say(f"\n{decisions()}")
     if options.word in "compare":
         (seconds,) = best_times([process("-m", "jaxclf.cli", "compare")], 3)
         say(f"\n`jaxclf compare` on WDBC takes {seconds:.1f} s as a whole process.")

@@ -1,10 +1,13 @@
+from . import plot as plot
 from . import testing as testing
+from .bayes.empirical import EmpiricalPosterior as EmpiricalPosterior
 from .bayes.lda import LDA as LDA
 from .bayes.majority import Majority as Majority
 from .bayes.naive_bayes import NaiveBayes as NaiveBayes
 from .bayes.nearest_mean import NearestMean as NearestMean
 from .bayes.qda import QDA as QDA
 from .bayes.rda import RDA as RDA
+from .core import decisions as decisions
 from .core.batch import Batch as Batch
 from .core.loops.iterative import Iterative as Iterative
 from .core.loops.once import MomentModel as MomentModel
@@ -25,7 +28,9 @@ from .core.status import Status as Status
 from .fitting.data import Data as Data
 from .fitting.fitted import Fitted as Fitted
 from .fitting.fitted import fit as fit
+from .fitting.stakes import reject_costs as reject_costs
 from .io import datasets as datasets
+from .io.tables import read_costs as read_costs
 from .io.tables import read_table as read_table
 from .linear.logistic import Logistic as Logistic
 from .linear.perceptron import Perceptron as Perceptron
@@ -40,3 +45,11 @@ from .study.splits import HoldOut as HoldOut
 from .study.splits import KFold as KFold
 from .study.splits import LeaveOneOut as LeaveOneOut
 from .study.sweeps import sweep as sweep
+from .theory.boundaries import Boundary as Boundary
+from .theory.boundaries import boundary as boundary
+from .theory.discriminants import discriminant_axes as discriminant_axes
+from .theory.discriminants import fisher_score as fisher_score
+from .theory.discriminants import generalized_distance as generalized_distance
+from .theory.discriminants import mahalanobis as mahalanobis
+from .theory.laws import Discrete as Discrete
+from .theory.laws import Gaussians as Gaussians

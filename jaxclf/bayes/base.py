@@ -20,6 +20,9 @@ class BayesClassifier(MomentModel, Probabilistic):
     def invariances(self) -> frozenset[str]:
         return frozenset({"origin", "scale", "units"})
 
+    def training_priors(self, state: Any) -> Array:
+        return jnp.exp(self.log_priors(state.moments))
+
     def log_priors(self, moments: Moments) -> Array:
         """ln π_k, from the field `priors` or the class weights; -∞ for an absent class."""
         priors = self.fields().get("priors")

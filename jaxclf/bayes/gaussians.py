@@ -1,13 +1,14 @@
 """Gaussian class laws, factorized for scoring."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxclf.bayes.base import from_distances, too_far
+from jaxclf.core.arithmetic import safe_sqrt
 from jaxclf.core.control import any_lane, in_blocks
 from jaxclf.core.moments import Moments
 from jaxclf.core.record import Real, Record
@@ -29,12 +30,14 @@ class Linear(Record):
         center: [p], a point amid the rows.
         coefficients: [K, p], Σ⁻¹(μ_k - center).
         log_priors: [K].
+        whitening: Σ, factorized, unless it is a multiple of the identity.
     """
 
     means: Array
     center: Array
     coefficients: Array
     log_priors: Array
+    whitening: Any = None
 
     @classmethod
     def of(cls, moments: Moments, solve: Callable[[Array], Array], log_priors: Array) -> Self:
@@ -42,6 +45,27 @@ class Linear(Record):
         center = moments.reference()
         means = jnp.where(moments.present > 0, moments.mean, center[None])
         return cls(means, center, solve(means - center[None]), log_priors)
+
+    def distances(self, x: Array) -> Array:
+        """[n, K] squared Mahalanobis distances to the class means."""
+        factor = self.whitening.matrices[0]
+        rows, means = ((points - self.center[None]) @ factor.T for points in (x, self.means))
+        return jnp.sum((rows[:, None] - means[None]) ** 2, axis=2)
+
+    def axes(self) -> tuple[Array, Array, Array]:
+        """The mean under the priors, the discriminant axes as rows, and their spreads.
+
+        Each axis has unit variance within the classes, and its largest entry is positive.
+        Its spread is the standard deviation of the class means along it.
+        """
+        priors, factor = jnp.exp(self.log_priors), self.whitening.matrices[0]
+        origin = self.center + priors @ (self.means - self.center[None])
+        white = safe_sqrt(priors)[:, None] * (self.means - origin[None]) @ factor.T
+        _, spreads, directions = jnp.linalg.svd(white, full_matrices=False)
+        count = min(len(priors) - 1, len(origin))
+        axes = directions[:count] @ factor
+        largest = jnp.take_along_axis(axes, jnp.abs(axes).argmax(axis=1, keepdims=True), axis=1)
+        return origin, jnp.where(largest < 0, -axes, axes), spreads[:count]
 
     def scores(self, x: Array) -> Array:
         """[n, K] log posteriors, up to a constant in each row."""
@@ -81,7 +105,7 @@ class Quadratic(Record):
     def distances(self, x: Array) -> Array:
         """[n, K] squared Mahalanobis distances to the class means."""
         matrices, (k, p) = self.whitening.matrices, self.means.shape
-        targets = jnp.sum(matrices * (self.means - self.center[None])[:, None], axis=2)
+        targets = jnp.einsum("kij,kj->ki", matrices, self.means - self.center[None])
         white = (matrices.reshape(k * p, p) @ (x - self.center[None]).T).reshape(k, p, -1)
         return jnp.sum((white - targets[:, :, None]) ** 2, axis=1).T
 

@@ -1,11 +1,12 @@
 """Linear discriminant analysis."""
 
-from typing import Any
+from typing import Any, Literal
 
 from jax import Array
 
-from jaxclf.bayes.base import BayesClassifier, freedom, verdict
+from jaxclf.bayes.base import freedom, verdict
 from jaxclf.bayes.gaussians import Linear, shrink
+from jaxclf.bayes.shrinkage import Shrinkable
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.loops.once import MomentState
 from jaxclf.core.record import Real
@@ -13,13 +14,14 @@ from jaxclf.core.settings import PerClass
 from jaxclf.core.whitening import whiten
 
 
-class LDA(BayesClassifier):
+class LDA(Shrinkable):
     """Gaussian classes with one covariance Σ (Fisher, 1936).
 
     The rule minimizes (x - μ_k)ᵀ Σ⁻¹ (x - μ_k) - 2 ln π_k.
 
     Attributes:
         shrinkage: from 0 to 1; Σ becomes (1 - shrinkage) Σ + shrinkage diag(Σ).
+            "auto" takes Ledoit and Wolf's estimate.
         priors: π_k, in class order or by class name. By default the classes' shares.
         unbiased: divide the pooled scatter by n - K, as R does, rather than by n.
 
@@ -29,20 +31,31 @@ class LDA(BayesClassifier):
     array([[0.880797, 0.119203]])
     """
 
-    shrinkage: Real = 0.0
+    shrinkage: Real | Literal["auto"] = 0.0
     priors: PerClass = None
     unbiased: bool = True
 
     form = "pooled"
 
-    def validate(self) -> None:
-        self.require_range("shrinkage", 0, 1)
+    @property
+    def degree(self) -> int:
+        return 1
 
     def finish(self, state: MomentState) -> MomentState:
-        return pooled_fit(state, self.log_priors(state.moments), self.shrinkage, self.unbiased)
+        log_priors = self.log_priors(state.moments)
+        return pooled_fit(state, log_priors, self.shrinkage_used(state), self.unbiased)
 
     def scores(self, state: MomentState, x: Array) -> Array:
         return self.estimate(state).scores(x)
+
+    def mahalanobis(self, state: MomentState, x: Array) -> Array:
+        """[n, K] squared Mahalanobis distances to the class means."""
+        return self.estimate(state).distances(x)
+
+    def transform(self, state: MomentState, x: Array) -> Array:
+        """[n, min(K - 1, p)] coordinates on the discriminant axes."""
+        origin, axes, _ = self.estimate(state).axes()
+        return (x - origin[None]) @ axes.T
 
 
 def pooled_fit(state: MomentState, log_priors: Array, shrinkage: Any, unbiased: bool) -> Any:
@@ -50,6 +63,9 @@ def pooled_fit(state: MomentState, log_priors: Array, shrinkage: Any, unbiased: 
     moments = state.moments
     divisor = freedom(moments.count, unbiased).sum()
     covariance, offsets = shrink(ratio(moments.scatter, divisor), shrinkage), moments.offsets()
-    factor = whiten(covariance[None], offsets).matrices[0]
+    whitening = whiten(covariance[None], offsets)
+    factor = whitening.matrices[0]
     laws = Linear.of(moments, lambda rows: (rows @ factor.T) @ factor, log_priors)
-    return state.replace(estimate=laws, **verdict(moments, divisor <= 0))
+    return state.replace(
+        estimate=laws.replace(whitening=whitening), **verdict(moments, divisor <= 0)
+    )

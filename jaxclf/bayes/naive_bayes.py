@@ -84,6 +84,10 @@ class NaiveBayes(BayesClassifier):
     takes_missing = True
     takes_categories = True
 
+    @property
+    def degree(self) -> int:
+        return 2
+
     def validate(self) -> None:
         self.require_range("smoothing", 0, 1e30)
 

@@ -8,7 +8,7 @@ from jaxclf.bayes.gaussians import Linear
 from jaxclf.bayes.lda import pooled_fit
 from jaxclf.core.arithmetic import ratio, safe_log
 from jaxclf.core.loops.once import MomentState
-from jaxclf.core.moments import Form
+from jaxclf.core.moments import Form, Moments
 
 
 class NearestMean(BayesClassifier):
@@ -35,10 +35,16 @@ class NearestMean(BayesClassifier):
     def validate(self) -> None:
         self.require_choice("metric", "euclidean", "mahalanobis")
 
-    def finish(self, state: MomentState) -> MomentState:
-        moments = state.moments
+    @property
+    def degree(self) -> int:
+        return 1
+
+    def log_priors(self, moments: Moments) -> Array:
         seen = (moments.count > 0).astype(moments.count.dtype)
-        log_priors = safe_log(ratio(seen, seen.sum()))
+        return safe_log(ratio(seen, seen.sum()))
+
+    def finish(self, state: MomentState) -> MomentState:
+        moments, log_priors = state.moments, self.log_priors(state.moments)
         if self.metric == "mahalanobis":
             return pooled_fit(state, log_priors, 0.0, unbiased=True)
         divisor = freedom(moments.count, unbiased=True).sum()

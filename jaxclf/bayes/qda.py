@@ -24,8 +24,16 @@ class QDA(BayesClassifier):
 
     form = "full"
 
+    @property
+    def degree(self) -> int:
+        return 2
+
     def finish(self, state: MomentState) -> MomentState:
         return quadratic_fit(state, self.log_priors(state.moments), 0.0, 0.0, self.unbiased)
 
     def scores(self, state: MomentState, x: Array) -> Array:
         return self.estimate(state).scores(x)
+
+    def mahalanobis(self, state: MomentState, x: Array) -> Array:
+        """[n, K] squared Mahalanobis distances to the class means."""
+        return self.estimate(state).distances(x)

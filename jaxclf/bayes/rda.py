@@ -1,12 +1,13 @@
 """Regularized discriminant analysis."""
 
-from typing import Any
+from typing import Any, Literal
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.bayes.base import BayesClassifier, freedom, too_light, verdict
+from jaxclf.bayes.base import freedom, too_light, verdict
 from jaxclf.bayes.gaussians import Quadratic, shrink
+from jaxclf.bayes.shrinkage import Shrinkable
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.loops.once import MomentState
 from jaxclf.core.record import Real
@@ -14,7 +15,7 @@ from jaxclf.core.settings import PerClass
 from jaxclf.core.whitening import whiten
 
 
-class RDA(BayesClassifier):
+class RDA(Shrinkable):
     """Gaussian classes whose covariances are drawn together (after Friedman, 1989).
 
     With Σ the pooled covariance, A_k = (1 - pooling) Σ_k + pooling Σ, and class k gets
@@ -22,28 +23,36 @@ class RDA(BayesClassifier):
     and Gaussian naive Bayes (0, 1). A class of one row takes Σ for Σ_k.
 
     Attributes:
-        pooling, shrinkage: from 0 to 1.
+        pooling, shrinkage: from 0 to 1. The shrinkage "auto" is Ledoit and Wolf's for Σ.
         priors: π_k, in class order or by class name. By default the classes' shares.
         unbiased: divide by n_k - 1 and n - K, as R does, rather than by n_k and n.
     """
 
     pooling: Real = 0.5
-    shrinkage: Real = 0.1
+    shrinkage: Real | Literal["auto"] = 0.1
     priors: PerClass = None
     unbiased: bool = True
 
     form = "full"
 
+    @property
+    def degree(self) -> int:
+        return 2
+
     def validate(self) -> None:
         self.require_range("pooling", 0, 1)
-        self.require_range("shrinkage", 0, 1)
+        super().validate()
 
     def finish(self, state: MomentState) -> MomentState:
-        log_priors = self.log_priors(state.moments)
-        return quadratic_fit(state, log_priors, self.pooling, self.shrinkage, self.unbiased)
+        log_priors, shrinkage = self.log_priors(state.moments), self.shrinkage_used(state)
+        return quadratic_fit(state, log_priors, self.pooling, shrinkage, self.unbiased)
 
     def scores(self, state: MomentState, x: Array) -> Array:
         return self.estimate(state).scores(x)
+
+    def mahalanobis(self, state: MomentState, x: Array) -> Array:
+        """[n, K] squared Mahalanobis distances to the class means."""
+        return self.estimate(state).distances(x)
 
 
 def quadratic_fit(

@@ -25,6 +25,7 @@ def describe(commands: Any) -> None:
     add("file", nargs="?", metavar="FILE", help="a CSV file (default: the bundled WDBC biopsies)")
     add("--label", metavar="NAME", help="the column of classes (default: the last)")
     add("--csv", action="store_true", help="write a CSV row for each model, and nothing else")
+    add("--costs", metavar="FILE", help="rank by mean cost: a row per class, a column per action")
     add("--folds", type=int, metavar="N", help="the number of folds (default: 10)")
     add(
         "--repeats", type=int, metavar="N", help="how often to draw them (default: 1 to 5, by size)"
@@ -52,7 +53,7 @@ def describe(commands: Any) -> None:
     )
 
 
-def candidates(data: jc.Data) -> dict[str, jc.Model]:
+def candidates(data: jc.Data, costed: bool) -> dict[str, jc.Model]:
     """The classifiers, each behind the preprocessing that it needs on this table."""
     models = {
         "lda": jc.LDA(),
@@ -64,6 +65,8 @@ def candidates(data: jc.Data) -> dict[str, jc.Model]:
         "perceptron": jc.Perceptron(epochs=20),
         "majority": jc.Majority(),
     }
+    if costed:  # decisions need posteriors
+        models["perceptron"] = jc.EmpiricalPosterior(models["perceptron"])
     return {name: _prepared(model, data) for name, model in models.items()}
 
 
@@ -94,7 +97,9 @@ def run(options: argparse.Namespace) -> None:
     data = _read(options)
     folds = max(2, min(10, len(data))) if options.folds is None else options.folds
     repeats = min(5, -(-_ENOUGH_TESTS // len(data))) if options.repeats is None else options.repeats
-    result = jc.compare(candidates(data), data, jc.KFold(folds, repeats), options.key)
+    costs = None if options.costs is None else jc.read_costs(options.costs)
+    models = candidates(data, costs is not None)
+    result = jc.compare(models, data, jc.KFold(folds, repeats), options.key, costs=costs)
     if options.csv:
         rows = result.records()
         writer = csv.DictWriter(sys.stdout, rows[0], lineterminator="\n")

@@ -87,6 +87,10 @@ class Batch(Record):
         """[K] booleans that mark the classes with a live row."""
         return jnp.any(self.indicators() & (self.weight[:, None] > 0), axis=0)
 
+    def class_weights(self) -> Array:
+        """[K] the weight of each class."""
+        return jnp.where(self.indicators(), self.weight[:, None], 0).sum(axis=0)
+
     def indicators(self) -> Array:
         """[n, K] booleans that mark each row's class."""
         return self.y[:, None] == np.arange(self.classes, dtype=np.int32)[None]

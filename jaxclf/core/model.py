@@ -21,7 +21,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 _PURE = (
     *("init", "step", "end_pass", "finish", "fit", "resume"),
-    *("predict", "scores", "posterior", "transform"),
+    *("predict", "scores", "posterior", "transform", "training_priors", "mahalanobis"),
 )
 
 
@@ -141,6 +141,16 @@ class Model(Settings):
         return self
 
     @property
+    def is_random(self) -> bool:
+        """Whether its fit visits the rows in a random order."""
+        return False
+
+    @property
+    def degree(self) -> int | None:
+        """1 if its scores are linear in x, 2 if they are quadratic, and else None."""
+        return None
+
+    @property
     def shares_order(self) -> bool:
         """Whether fits with one key and 0/1 weights visit the rows in one order."""
         return False
@@ -193,6 +203,10 @@ class Probabilistic(Classifier):
     def posterior(self, state: Any, x: Array) -> Array:
         """[n, K] probabilities of the classes."""
         return jax.nn.softmax(self.scores(state, x), axis=1)
+
+    def training_priors(self, state: Any) -> Array:
+        """[K] the priors that its posteriors assume, which new priors replace."""
+        raise NotImplementedError(f"{type(self).__name__} must define training_priors.")
 
 
 class Transformer(Model):

@@ -72,6 +72,15 @@ class Pipeline(Model):
     def invariances(self) -> frozenset[str]:
         return self.stages[0].invariances
 
+    @property
+    def is_random(self) -> bool:
+        return any(stage.is_random for stage in self.stages)
+
+    @property
+    def degree(self) -> int | None:
+        affine = all(getattr(stage, "rescales", False) for stage in self.stages[:-1])
+        return self.stages[-1].degree if affine else None
+
     def without_idle_scalers(self) -> Model:
         """The same rule, less the scalers at its start that the next stage would not notice."""
         first, *rest = self.stages
@@ -148,6 +157,14 @@ class Pipeline(Model):
     def posterior(self, state: PipelineState, x: Array) -> Array:
         """The last stage's posteriors."""
         return self._ask_last("posterior", state, x)
+
+    def training_priors(self, state: PipelineState) -> Array:
+        """The last stage's priors."""
+        return self.stages[-1].training_priors(state.stages[-1])
+
+    def mahalanobis(self, state: PipelineState, x: Array) -> Array:
+        """The last stage's distances."""
+        return self._ask_last("mahalanobis", state, x)
 
     def transform(self, state: PipelineState, x: Array) -> Array:
         """The last stage's new features."""

@@ -4,6 +4,8 @@ LAPACK's factorization gives NaN at the first dependent column, and on JAX 0.10 
 batched form deadlocks when two programs run it at once. This one is plain JAX.
 """
 
+import functools
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -56,26 +58,39 @@ def _by_column(
     matrices: Array, offsets: Array, deviations: Array, tolerance: float
 ) -> tuple[Array, Array]:
     """Row j is column j's residual on the earlier columns, scaled to unit variance."""
-    p = matrices.shape[-1]
+    g, p, _ = matrices.shape
+    rows, flat, done = jnp.zeros((g, 0, 0), matrices.dtype), jnp.zeros(g, bool), 0
+    # The first columns involve only a corner of the matrices, which pays when there are several.
+    for size in (3 * p // 5, p) if g > 1 and p >= 16 else (p,):
+        corner = matrices[:, :size, :size], offsets[..., :size], deviations[:, :size]
+        rows = jnp.pad(rows, ((0, 0), (0, size - done), (0, size - done)))
+        add = functools.partial(_add_column, *corner, tolerance)
+        (rows, flat), done = lax.fori_loop(np.int32(done), np.int32(size), add, (rows, flat)), size
+    return rows, flat
 
-    def add(j: Array, done: tuple[Array, Array]) -> tuple[Array, Array]:
-        rows, any_flat = done
-        column = lax.dynamic_index_in_dim(matrices, j, 1, False, allow_negative_indices=False)
-        unit = (np.arange(p, dtype=np.int32) == j).astype(rows.dtype)[None]
-        explained = jnp.einsum("gij,gj->gi", rows, column)
-        residual = unit - jnp.einsum("gi,gij->gj", explained, rows)
-        variance = jnp.sum(residual * column, axis=1)
-        # Rounding errors grow with the terms that cancel in the residual.
-        noise = tolerance * jnp.sum((residual * deviations) ** 2, axis=1)
-        separation = jnp.max(jnp.einsum("gkj,gj->gk", offsets, residual) ** 2, axis=1)
-        flat = variance <= noise
-        kept = jnp.any(~flat | (separation > noise))
-        row = residual * jnp.where(kept, lax.rsqrt(jnp.maximum(variance, noise)), 0)[:, None]
-        rows = lax.dynamic_update_index_in_dim(rows, row, j, 1, allow_negative_indices=False)
-        return rows, any_flat | (flat & kept)
 
-    start = jnp.zeros_like(matrices), jnp.zeros(len(matrices), bool)
-    return lax.fori_loop(np.int32(0), np.int32(p), add, start)
+def _add_column(
+    matrices: Array,
+    offsets: Array,
+    deviations: Array,
+    tolerance: float,
+    j: Array,
+    done: tuple[Array, Array],
+) -> tuple[Array, Array]:
+    rows, any_flat = done
+    column = lax.dynamic_index_in_dim(matrices, j, 1, False, allow_negative_indices=False)
+    unit = (np.arange(column.shape[1], dtype=np.int32) == j).astype(rows.dtype)[None]
+    explained = jnp.einsum("gij,gj->gi", rows, column)
+    residual = unit - jnp.einsum("gi,gij->gj", explained, rows)
+    variance = jnp.sum(residual * column, axis=1)
+    # Rounding errors grow with the terms that cancel in the residual.
+    noise = tolerance * jnp.sum((residual * deviations) ** 2, axis=1)
+    separation = jnp.max(jnp.einsum("gkj,gj->gk", offsets, residual) ** 2, axis=1)
+    flat = variance <= noise
+    kept = jnp.any(~flat | (separation > noise))
+    row = residual * jnp.where(kept, lax.rsqrt(jnp.maximum(variance, noise)), 0)[:, None]
+    rows = lax.dynamic_update_index_in_dim(rows, row, j, 1, allow_negative_indices=False)
+    return rows, any_flat | (flat & kept)
 
 
 def _by_block(

@@ -7,10 +7,9 @@ import jax
 import numpy as np
 
 from jaxclf.core.batch import Batch
-from jaxclf.core.loops.online import Online
 from jaxclf.core.model import Classifier, Model
 from jaxclf.core.settings import Settings
-from jaxclf.fitting.cells import listed, tidy
+from jaxclf.fitting.cells import as_number, listed, tidy
 from jaxclf.fitting.data import Data
 
 Key = int | np.integer | jax.Array | np.ndarray
@@ -68,7 +67,7 @@ def bind(model: Model, data: Data) -> Model:
     if isinstance(model.final, Classifier):
         require_labels(data)
     model.check(data.columns)
-    if isinstance(model.final, Online):
+    if model.is_random:
         limit = min(MOST_VISITS, MOST_VISITS_PER_ROW * len(data))
         if (visits := data.weight.sum()) > limit:
             raise ValueError(
@@ -94,9 +93,18 @@ def _in_class_order(settings: Any, classes: list[Any]) -> Any:
     return settings.replace(**changes) if changes else settings
 
 
+def as_class(name: Any, classes: Sequence[Any]) -> Any:
+    """The class that a name stands for, as "1" in a file does for 1; else the name itself."""
+    name = tidy(name)
+    if name in classes or not isinstance(name, str):
+        return name
+    spelled = (c for c in classes if str(c).lower() == name.lower() or c == as_number(name))
+    return next((c for c in spelled if not isinstance(c, str)), name)
+
+
 def by_name(given: Any, classes: Sequence[Any], what: str) -> list[Any]:
     """The values of a mapping from class names, in the order of the classes."""
-    named = {tidy(name): value for name, value in given.items()}
+    named = {as_class(name, classes): value for name, value in given.items()}
     if unknown := [name for name in named if name not in classes]:
         raise ValueError(
             f"The {what} name the unknown class {unknown[0]!r}. The classes are {listed(classes)}."

@@ -1,6 +1,7 @@
 """`fit`, and the fitted model that speaks the user's labels."""
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ from typing import Any, Self
 import jax
 import numpy as np
 
+from jaxclf.core.decisions import Policy
 from jaxclf.core.loops.iterative import Iterative
-from jaxclf.core.model import Classifier, Model, Probabilistic
+from jaxclf.core.model import Classifier, Model, pure
 from jaxclf.core.precision import data_precision
 from jaxclf.core.status import Status, failed
 from jaxclf.core.threads import in_threads, workers
@@ -19,6 +21,7 @@ from jaxclf.fitting.cells import array_row
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.evaluation import Evaluation, confusion_matrix
 from jaxclf.fitting.schema import Schema, Table
+from jaxclf.fitting.stakes import Stakes, require_posteriors
 
 _BLOCK_CELLS = 2**19  # a block's rows and its scratch space then stay in the cache
 
@@ -26,6 +29,12 @@ _BLOCK_CELLS = 2**19  # a block's rows and its scratch space then stay in the ca
 def cause(status: Any, culprit: Any, classes: np.ndarray) -> str:
     """Why a fit failed, in the user's labels."""
     return Status(int(status)).cause(classes.tolist()[culprit] if culprit >= 0 else None)
+
+
+@functools.cache
+def _under(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A method of `Policy`, compiled to run in the precision of the state."""
+    return pure(lambda policy, state, model, x: method(policy, model, state, x))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,12 +46,14 @@ class Fitted:
         state: its state.
         classes: the sorted labels; the columns of `posterior` follow them.
         schema: the training columns' names and levels.
+        center: a point amid the training rows.
     """
 
     model: Any
     state: Any
     classes: np.ndarray
     schema: Schema
+    center: np.ndarray
 
     @property
     def status(self) -> Status:
@@ -51,30 +62,72 @@ class Fitted:
 
     def predict(self, x: Any) -> np.ndarray:
         """Each row's label; for a transformer, its new features."""
-        answer = self._apply(self.model.predict, x)
+        answer = self.apply(self.model.predict, x)
         return self.classes[answer] if isinstance(self.model.final, Classifier) else answer
 
-    def posterior(self, x: Any) -> np.ndarray:
-        """[n, K] probabilities of the classes."""
-        if not isinstance(self.model.final, Probabilistic):
-            raise TypeError(f"{self._name} has no posteriors. Use Logistic, or a Bayes classifier.")
-        return self._apply(self.model.posterior, x)
+    def posterior(self, x: Any, priors: Any = None) -> np.ndarray:
+        """[n, K] probabilities of the classes, under new `priors` if they are given."""
+        require_posteriors(self.model)
+        return self._follow(Policy.posterior, Stakes.of(self.classes, None, priors), x)
+
+    def decide(self, x: Any, costs: Any, priors: Any = None) -> np.ndarray:
+        """[n] the index of each row's least risky action; `actions(costs)` has their names.
+
+        Args:
+            costs: `costs[true class, action]`: an array in the order of `classes`, a
+                mapping from classes to rows, or a frame indexed by class.
+            priors: new priors, as a sequence or by class name.
+        """
+        if priors is not None:
+            require_posteriors(self.model)
+        return self._follow(Policy.decide, Stakes.of(self.classes, costs, priors), x)
+
+    def risk(self, x: Any, costs: Any, priors: Any = None) -> np.ndarray:
+        """[n, D] the posterior risk of each action."""
+        require_posteriors(self.model)
+        stakes = Stakes.of(self.classes, costs, priors)
+        return self._follow(Policy.risk, dataclasses.replace(stakes, costs=stakes.losses), x)
+
+    def actions(self, costs: Any) -> np.ndarray:
+        """The actions' names. Those named after the classes come first, in class order."""
+        return Stakes.of(self.classes, costs).actions
+
+    def scores(self, x: Any) -> np.ndarray:
+        """[n, K] a classifier's scores, of which the highest wins."""
+        self._require_classifier()
+        return self.apply(self.model.scores, x)
+
+    def _require_classifier(self) -> None:
+        if not isinstance(self.model.final, Classifier):
+            raise TypeError(f"{self._name} is not a classifier. End a Pipeline with one.")
+
+    def _follow(self, method: Callable[..., Any], stakes: Stakes, x: Any) -> np.ndarray:
+        self._require_classifier()
+        policy = stakes.policy(self.model)
+        return self.apply(lambda state, rows: _under(method)(policy, state, self.model, rows), x)
 
     def transform(self, x: Any) -> np.ndarray:
         """The new features of each row."""
         if not hasattr(self.model.final, "transform"):
             raise TypeError(f"{self._name} makes no new features. Use predict.")
-        return self._apply(self.model.transform, x)
+        return self.apply(self.model.transform, x)
 
-    def evaluate(self, test: Data) -> Evaluation:
-        """The error on labeled rows, with its interval and the confusion matrix."""
-        if not isinstance(self.model.final, Classifier):
-            raise TypeError(f"{self._name} is not a classifier, so it has no error rate.")
+    def evaluate(self, test: Data, costs: Any = None, priors: Any = None) -> Evaluation:
+        """The error on labeled rows, with its interval and the confusion matrix.
+
+        With `costs` the rows are decided under them. With `priors` each class counts by
+        its prior, and posteriors are adjusted to them.
+        """
+        self._require_classifier()
         checks.require_labels(test)
-        test = test.conform(self.schema, self.classes)
-        predicted, k = self._apply(self.model.predict, test), len(self.classes)
-        y = checks.require_labels(test)
-        return Evaluation(self.classes, confusion_matrix(y, predicted, test.weight, k))
+        test, stakes = (
+            test.conform(self.schema, self.classes),
+            Stakes.of(self.classes, costs, priors),
+        )
+        y, actions = checks.require_labels(test), self._follow(Policy.decide, stakes, test)
+        confusion = confusion_matrix(y, actions, test.weight, stakes.losses.shape)
+        stakes.class_weights(confusion.sum(axis=1))  # raises if a class with a prior has no rows
+        return Evaluation(stakes, confusion)
 
     def update(self, data: Data) -> Self:
         """Go on learning from more rows. This object stays as it is."""
@@ -93,7 +146,7 @@ class Fitted:
         """Raise if the fit failed, unless more rows of a stream may yet mend it."""
         mendable = stream and self.status in (Status.TOO_FEW_ROWS, Status.SINGULAR)
         if not mendable:
-            self._require_usable()
+            self.require_usable()
         if self.status == Status.NOT_CONVERGED and isinstance(self.model.final, Iterative):
             message = (
                 f"{self._name} did not converge in {self.model.passes} steps. Raise max_steps."
@@ -101,12 +154,14 @@ class Fitted:
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return self
 
-    def _require_usable(self) -> None:
+    def require_usable(self) -> None:
+        """Raise if the fit failed, or a stream has too few rows so far."""
         if failed(self.state.status):
             why = cause(self.state.status, self.state.culprit, self.classes)
             raise ValueError(f"{self._name} could not be fitted: {why}.")
 
-    def _encode(self, x: Any) -> np.ndarray:
+    def encode(self, x: Any) -> np.ndarray:
+        """Users' rows, checked, as the float array that the pure layer takes."""
         if isinstance(x, Data):
             data = x.conform(self.schema)
             self.model.check(data.columns)
@@ -115,10 +170,10 @@ class Fitted:
         self.model.check(self.schema.columns(rows, array_row))
         return rows
 
-    def _apply(self, method: Callable[[Any, Any], Any], x: Any) -> np.ndarray:
-        """Run a method on blocks of rows, of few sizes so that few programs compile."""
-        self._require_usable()
-        rows = self._encode(x)
+    def apply(self, method: Callable[[Any, Any], Any], x: Any) -> np.ndarray:
+        """Run a pure `method(state, x)` on users' rows, in blocks of few sizes."""
+        self.require_usable()
+        rows = self.encode(x)
         n, p = rows.shape
         size = 1 << max(4, (min(n, _BLOCK_CELLS // p) - 1).bit_length())
         with data_precision():
@@ -147,4 +202,5 @@ def fit(model: Model, data: Data, key: checks.Key = 0) -> Fitted:
         checks.require_two_classes(data)
     with data_precision():
         state = jax.device_get(model.fit(checks.as_key(bits), checks.training_batch(data)))
-    return Fitted(model, state, data.classes, data.schema)._checked(data.declares_classes)
+    center = np.nan_to_num(data.x[np.flatnonzero(data.weight)[:256]]).mean(axis=0)
+    return Fitted(model, state, data.classes, data.schema, center)._checked(data.declares_classes)

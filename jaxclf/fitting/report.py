@@ -1,7 +1,7 @@
 """Results as plain text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 
@@ -15,9 +15,14 @@ def percent(rate: float) -> str:
     return "-" if math.isnan(rate) else f"{100 * rate:.2f}%"
 
 
-def span(interval: tuple[float, float]) -> str:
-    """An interval of rates."""
-    return "-" if math.isnan(interval[0]) else f"{percent(interval[0])} to {percent(interval[1])}"
+def number(value: float) -> str:
+    """A cost, to four digits; a dash if it is undefined."""
+    return "-" if math.isnan(value) else f"{value:#.4g}"
+
+
+def span(interval: tuple[float, float], show: Callable[[float], str] = percent) -> str:
+    """An interval."""
+    return "-" if math.isnan(interval[0]) else f"{show(interval[0])} to {show(interval[1])}"
 
 
 def table(rows: Sequence[Sequence[Any]], align: str = "") -> str:

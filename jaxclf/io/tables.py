@@ -87,6 +87,29 @@ def read_table(
     )
 
 
+def read_costs(path: str | os.PathLike[str]) -> dict[Any, dict[str, float]]:
+    """Read costs from a CSV file: a header of actions, then a row for each true class.
+
+    The first column names the class. An infinite cost is written `inf` or `∞`.
+    """
+    columns, lines, layout = _read(os.fspath(path), True, None, "utf-8-sig")
+    (_, classes), *actions = columns.items()
+    names = [cells.tidy(name) for name in classes]
+    if None in names or len(set(names)) < len(names):
+        raise ValueError("The first column of the costs must name each true class once.")
+    costs: dict[Any, dict[str, float]] = {name: {} for name in names}
+    for action, values in actions:
+        values = _decimal_points(values, action, layout).tolist()
+        for name, line, value in zip(names, lines, values, strict=True):
+            cost = np.inf if value == "∞" else cells.as_number(value)
+            if cost is None or np.isnan(cost):
+                raise ValueError(
+                    f"Line {line} of the costs needs a number, or inf, for the action {action!r}."
+                )
+            costs[name][action] = cost
+    return costs
+
+
 def _read(
     path: str, header: bool | None, separator: str | None, encoding: str
 ) -> tuple[dict[str, np.ndarray], np.ndarray, Layout]:

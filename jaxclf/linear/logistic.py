@@ -28,7 +28,7 @@ class LogisticState(State):
         anchor, memory: what earlier rows contribute to the objective after `resume`:
             ½ Σ_k (w_k - anchor_k)ᵀ memory (w_k - anchor_k). At first, the penalty.
         curvature: [p + 1, p + 1], `memory` plus that of the rows of the last step.
-        seen: [K] the classes that have had rows.
+        counts: [K] the weight of each class.
     """
 
     weights: Array
@@ -37,7 +37,7 @@ class LogisticState(State):
     anchor: Array
     memory: Array
     curvature: Array
-    seen: Array
+    counts: Array
     steps: Array
 
     @property
@@ -75,6 +75,13 @@ class Logistic(Iterative, Probabilistic):
     def invariances(self) -> frozenset[str]:
         return frozenset({"origin", "scale", "units"})
 
+    @property
+    def degree(self) -> int:
+        return 1
+
+    def training_priors(self, state: LogisticState) -> Array:
+        return ratio(state.counts, state.counts.sum())
+
     def validate(self) -> None:
         super().validate()
         self.require_range("penalty", 0, 1e30)
@@ -86,9 +93,9 @@ class Logistic(Iterative, Probabilistic):
         center, scale, status = spread.mean, reciprocal(spread.deviation), spread.status
         zeros = jnp.zeros((batch.classes, p + 1), dtype)
         penalty = self.penalty * np.diag(np.append(np.ones(p), 0)).astype(dtype)
-        seen, steps = batch.present_classes(), jnp.int32(0)
+        counts, steps = batch.class_weights(), jnp.int32(0)
         return LogisticState(
-            zeros, center, scale, zeros, penalty, penalty, seen, steps, status=status
+            zeros, center, scale, zeros, penalty, penalty, counts, steps, status=status
         )
 
     def reopen(self, state: LogisticState, batch: Batch) -> LogisticState:
@@ -97,6 +104,7 @@ class Logistic(Iterative, Probabilistic):
         spread = safe_sqrt(ratio(batch.weight @ gaps**2, batch.weight.sum()))
         return state.replace(
             scale=jnp.where(state.scale > 0, state.scale, reciprocal(spread)),
+            counts=state.counts + batch.class_weights(),
             anchor=state.weights,
             memory=state.curvature,
             status=Status.NOT_CONVERGED.code,
@@ -104,10 +112,12 @@ class Logistic(Iterative, Probabilistic):
 
     def step(self, state: LogisticState, batch: Batch) -> LogisticState:
         """W ← W - a H⁻¹g, with H⁻¹g from conjugate gradients and a from backtracking."""
-        state = state.replace(seen=state.seen | batch.present_classes())
+        state = state.replace(
+            counts=jnp.where(state.counts > 0, state.counts, batch.class_weights())
+        )
         live = batch.weight[:, None] > 0
         x = state.design(jnp.where(live, batch.x, state.center[None]))  # [n, p + 1]
-        own, weight, seen = batch.indicators().T, batch.weight[None], state.seen[:, None]
+        own, weight, seen = batch.indicators().T, batch.weight[None], state.counts[:, None] > 0
 
         def objective(weights: Array, scores: Array) -> tuple[Array, Array]:
             log_posterior = jax.nn.log_softmax(jnp.where(seen, scores, -np.inf), axis=0)
@@ -151,7 +161,7 @@ class Logistic(Iterative, Probabilistic):
         )
 
     def scores(self, state: LogisticState, x: Array) -> Array:
-        return jnp.where(state.seen[None], state.design(x) @ state.weights.T, -np.inf)
+        return jnp.where(state.counts[None] > 0, state.design(x) @ state.weights.T, -np.inf)
 
 
 def _pseudo_inverse(matrix: Array) -> Array:

@@ -24,6 +24,10 @@ def learns(state: OnlineState) -> Array:
 class LinearRule(Online):
     """A rule W ← W + a_t c(Wx, y) xᵀ. It writes `correction`, and gets a faster scan."""
 
+    @property
+    def degree(self) -> int:
+        return 1
+
     @staticmethod
     def correction(scores: Array, y: Array, seen: Array) -> Array:
         """c, from [outputs, m] scores, [m] classes, and [K, m] marks of the classes seen."""

@@ -5,25 +5,27 @@ from typing import Any
 
 import numpy as np
 
+from jaxclf.core.decisions import Policy, charge
 from jaxclf.core.model import Model
 from jaxclf.core.status import failed
 from jaxclf.fitting import checks, report
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.evaluation import confusion_matrix, off_diagonal
+from jaxclf.fitting.evaluation import confusion_matrix
 from jaxclf.fitting.fitted import cause
 from jaxclf.fitting.frames import to_frame
+from jaxclf.fitting.stakes import Stakes
 from jaxclf.study import engine, setting
 from jaxclf.study.plans import bootstrap_plan
-from jaxclf.study.scorers import Predictions
+from jaxclf.study.scorers import Decisions
 from jaxclf.study.splits import require_count
 
 _ESTIMATES = ("apparent", "optimism_corrected", "leave_one_out", "e632", "e632_plus")
 
 
-def no_information_rate(confusion: np.ndarray) -> float:
-    """γ = Σ p_k (1 - q_k): the error if labels and predictions were independent."""
+def no_information_rate(confusion: np.ndarray, costs: np.ndarray) -> float:
+    """γ: the mean cost if classes and actions were independent. For errors, Σ p_k (1 - q_k)."""
     shares = confusion / confusion.sum()
-    return float(off_diagonal(np.outer(shares.sum(axis=1), shares.sum(axis=0))))
+    return float(charge(np.outer(shares.sum(axis=1), shares.sum(axis=0)), costs).sum())
 
 
 def e632(apparent: float, leave_one_out: float) -> float:
@@ -33,6 +35,8 @@ def e632(apparent: float, leave_one_out: float) -> float:
 
 def e632_plus(apparent: float, leave_one_out: float, no_information: float) -> float:
     """The .632 estimate, moved toward E₁ by the relative rate of overfitting R."""
+    if np.isinf([apparent, leave_one_out]).any():
+        return np.inf
     excess = min(leave_one_out, no_information) - apparent
     overfits = leave_one_out > apparent and no_information > apparent
     rate = excess / (no_information - apparent) if overfits else 0.0
@@ -41,16 +45,16 @@ def e632_plus(apparent: float, leave_one_out: float, no_information: float) -> f
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Bootstrap:
-    """Five estimates of a rule's error. Failed replicates are left out of them.
+    """Five estimates of a rule's error or mean cost. Failed replicates are left out.
 
     Attributes:
-        confusion: the apparent [true class, predicted class] matrix, as shares of all rows.
+        confusion: the apparent [true class, action] matrix, as shares of all rows.
         confusion_optimism: what to add to each of its cells.
         leave_one_out: E₁, each row's error among the draws that omit it, averaged.
         failures: the `count` of failed replicates and their `cause`.
     """
 
-    classes: np.ndarray
+    stakes: Stakes
     confusion: np.ndarray
     confusion_optimism: np.ndarray
     leave_one_out: float
@@ -59,12 +63,15 @@ class Bootstrap:
     @property
     def apparent(self) -> float:
         """The error on the training rows."""
-        return float(off_diagonal(self.confusion))
+        return self.stakes.total(self.confusion)
 
     @property
     def optimism(self) -> float:
         """The mean of a replicate's error on all rows less that on its own draw."""
-        return float(off_diagonal(self.confusion_optimism))
+        infinite = np.isinf(self.stakes.losses)
+        if np.any(self.confusion_optimism[infinite] != 0):  # some replicate paid that cost
+            return np.inf
+        return self.stakes.total(self.confusion_optimism)
 
     @property
     def optimism_corrected(self) -> float:
@@ -74,7 +81,7 @@ class Bootstrap:
     @property
     def no_information(self) -> float:
         """The error that the rule would have if x said nothing about the class."""
-        return no_information_rate(self.confusion)
+        return no_information_rate(self.confusion, self.stakes.losses)
 
     @property
     def e632(self) -> float:
@@ -89,10 +96,13 @@ class Bootstrap:
     def to_frame(self) -> Any:
         """A row for each estimate."""
         errors = [getattr(self, name) for name in _ESTIMATES]
-        return to_frame({"error": errors}, _ESTIMATES).rename_axis("estimate")
+        return to_frame(
+            {"error" if self.stakes.costs is None else "cost": errors}, _ESTIMATES
+        ).rename_axis("estimate")
 
     def __repr__(self) -> str:
-        rows = [(name, report.percent(getattr(self, name))) for name in _ESTIMATES]
+        show = report.percent if self.stakes.costs is None else report.number
+        rows = [(name, show(getattr(self, name))) for name in _ESTIMATES]
         text = f"Bootstrap of {self.failures.fits} replicates\n{report.table(rows)}"
         return f"{text}\n{self.failures} They are left out." if self.failures else text
 
@@ -103,51 +113,88 @@ def bootstrap(
     replicates: int = 1000,
     key: checks.Key = 0,
     *,
+    costs: Any = None,
+    priors: Any = None,
     memory: float = engine.MEMORY,
 ) -> Bootstrap:
     """Refit on n rows drawn with replacement, many times. A drawn row keeps its weight.
+
+    With `costs` all five estimates are of the mean cost of decisions taken under them.
+    `priors` are as for `cross_validate`.
 
     Raises:
         ValueError: if the model cannot be fitted to the data themselves.
     """
     require_count("The number of replicates", replicates, 1)
-    model, data, seed = (
-        setting.classifier(model, data),
-        setting.live_rows(data),
-        checks.key_bits(key),
+    live, seed = setting.live_rows(data), checks.key_bits(key)
+    stakes = Stakes.of(data.classes, costs, priors)
+    model, plan = (
+        setting.classifier(model, data, stakes),
+        bootstrap_plan(len(live), replicates, seed),
     )
-    n, k = len(data), len(data.classes)
-    plan = bootstrap_plan(n, replicates, seed)
-    table = setting.Table(1, plan.count)
-    apparent, optimism, (omitted, missed) = np.zeros((k, k)), np.zeros((k, k)), np.zeros((2, n))
+    tally = _Tally(type(model.final).__name__, live, stakes, plan.count)
+    scorer = Decisions(Policy(stakes.costs, stakes.priors))
+    engine.run([engine.Job([model], plan, scorer, tally.collect)], live, seed, memory)
+    result = tally.result()
+    result.failures.warn()
+    return result
 
-    y, shares = checks.require_labels(data), data.weight / data.weight.sum()
 
-    def collect(chunk: engine.Chunk) -> None:
-        table.collect(chunk)
-        predicted, counts = chunk.results["predictions"][0], chunk.splits.counts
+class _Tally:
+    """The sums over the replicates, which arrive chunk by chunk."""
+
+    def __init__(self, name: str, data: Data, stakes: Stakes, splits: int) -> None:
+        self.name, self.stakes, self.table = name, stakes, setting.Table(1, splits)
+        self.y, self.weight = checks.require_labels(data), data.weight
+        self.shares = self._shares(np.ones((1, len(data))))[0]
+        stakes.class_weights(np.bincount(self.y, self.weight, len(data.classes)))
+        self.apparent, self.optimism = np.zeros((2, *stakes.losses.shape))
+        self.omitted, self.charged = np.zeros((2, len(data)))
+
+    def _shares(self, counts: np.ndarray) -> np.ndarray:
+        """Each row's share of each draw; under priors, each class drawn has its prior."""
+        weights = counts * self.weight
+        if (priors := self.stakes.priors) is not None:
+            sizes = np.array([np.bincount(self.y, row, len(priors)) for row in weights])
+            weights *= (priors / np.where(sizes > 0, sizes, np.inf))[:, self.y]
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        return weights
+
+    def collect(self, chunk: engine.Chunk) -> None:
+        self.table.collect(chunk)
+        decided, counts, shape = (
+            chunk.results["decisions"][0],
+            chunk.splits.counts,
+            self.apparent.shape,
+        )
         status = chunk.results["status"][0]
         if chunk.numbers[0] == 0:  # all rows once: no optimism, and none omitted
             if failed(status[0]):
-                why = cause(status[0], chunk.results["culprit"][0, 0], data.classes)
-                raise ValueError(f"{type(model.final).__name__} could not be fitted: {why}.")
-            apparent[:] = confusion_matrix(y, predicted[0], shares, k)
+                why = cause(status[0], chunk.results["culprit"][0, 0], self.stakes.classes)
+                raise ValueError(f"{self.name} could not be fitted: {why}.")
+            self.apparent = confusion_matrix(self.y, decided[0], self.shares, shape)
+        if failed(status).all():
+            return
         if failed(status).any():
-            predicted, counts = predicted[~failed(status)], counts[~failed(status)]
-        # Each row's share of all rows, less its share of the draw.
-        excess = counts * shares
-        excess *= -1 / excess.sum(axis=1, keepdims=True)
-        excess += shares
-        optimism[:] += confusion_matrix(y, predicted, excess, k)
+            decided, counts = decided[~failed(status)], counts[~failed(status)]
+        excess = self._shares(counts)
+        excess -= self.shares
+        self.optimism -= confusion_matrix(self.y, decided, excess, shape)
         out_of_bag = counts == 0
-        omitted[:] += out_of_bag.sum(axis=0, dtype=np.int32)
-        missed[:] += (out_of_bag & (predicted != y)).sum(axis=0, dtype=np.int32)
+        self.omitted += out_of_bag.sum(axis=0, dtype=np.int32)
+        if self.stakes.costs is None:  # the same, but faster
+            self.charged += (out_of_bag & (decided != self.y)).sum(axis=0, dtype=np.int32)
+        else:
+            self.charged += charge(out_of_bag, self.stakes.costs[self.y, decided]).sum(axis=0)
 
-    engine.run([engine.Job([model], plan, Predictions(), collect)], data, seed, memory)
-    ends = table.row(0)
-    failures = setting.Failures.among(ends["status"][1:], ends["culprit"][1:], data.classes)
-    failures.warn()
-    tested, kept = omitted > 0, (replicates - failures.count) or np.nan
-    rates, weight = missed[tested] / omitted[tested], data.weight[tested]
-    leave_one_out = float(np.average(rates, weights=weight)) if tested.any() else np.nan
-    return Bootstrap(data.classes, apparent, optimism / kept, leave_one_out, failures)
+    def result(self) -> Bootstrap:
+        ends = self.table.row(0, slice(1, None))
+        failures = setting.Failures.among(ends["status"], ends["culprit"], self.stakes.classes)
+        tested, kept = self.omitted > 0, (failures.fits - failures.count) or np.nan
+        means = self.charged / np.maximum(self.omitted, 1)
+        leave_one_out = (
+            charge(self._shares(tested[None])[0], means).sum() if tested.any() else np.nan
+        )
+        return Bootstrap(
+            self.stakes, self.apparent, self.optimism / kept, float(leave_one_out), failures
+        )

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from jaxclf.core.decisions import charge
 from jaxclf.core.model import Model
 from jaxclf.fitting import checks, report
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
+from jaxclf.fitting.stakes import Stakes
 from jaxclf.study import engine, inference, setting
 from jaxclf.study.estimates import Estimate
 from jaxclf.study.plans import apparent_plan, with_apparent
-from jaxclf.study.scorers import HeldOut
 from jaxclf.study.splits import Splitter
 
 LEVEL = 0.05
@@ -23,15 +24,16 @@ _SMALL = 2_000_000  # cells read by one repeat
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """Models ranked by held-out error.
+    """Models ranked by held-out error or, under costs, by mean cost.
 
     Attributes:
         estimates: the `Estimate` of each model that could be fitted, best first.
-        apparent: their errors on the training rows.
+        apparent: the same measure on the training rows.
         failures: why each of the others could not.
-        baseline: the error of always answering the largest class.
+        baseline: that of the best rule that ignores x.
     """
 
+    stakes: Stakes
     estimates: dict[str, Estimate]
     apparent: dict[str, float]
     failures: dict[str, str]
@@ -39,7 +41,7 @@ class Comparison:
 
     @property
     def best(self) -> str:
-        """The name of the model with the least error. A tie goes to the first given."""
+        """The name of the best model. A tie goes to the first given."""
         if not self.estimates:
             raise ValueError(f"No model could be fitted.\n{self._causes()}")
         return next(iter(self.estimates))
@@ -58,9 +60,15 @@ class Comparison:
         return dict(zip(others, inference.holm(raw).tolist(), strict=True))
 
     def paired_test(self, first: str, second: str) -> float:
-        """The p-value that two models err equally often, with no correction for others."""
+        """The p-value that two models do equally well, with no correction for others."""
         a, b = self.estimates[first], self.estimates[second]
-        return inference.paired_p_value(a.errors - b.errors, a.overlap)
+        if not np.isfinite([a.cost, b.cost]).all():
+            return np.nan
+        return inference.paired_p_value(a.costs - b.costs, a.overlap)
+
+    @property
+    def _costed(self) -> bool:
+        return self.stakes.costs is not None
 
     def records(self) -> list[dict[str, Any]]:
         """A row for each model. What does not apply to it is None."""
@@ -72,6 +80,7 @@ class Comparison:
                 {
                     "model": name,
                     "error": estimate.error if estimate else None,
+                    **({"cost": estimate and estimate.cost} if self._costed else {}),
                     "low": low,
                     "high": high,
                     "apparent": self.apparent.get(name),
@@ -93,20 +102,27 @@ class Comparison:
     def _against_best(self, name: str) -> str:
         p_value = self.p_values.get(name)
         if p_value is None or np.isnan(p_value):
-            return "best" if p_value is None else "one split gives no test"
+            return "best" if p_value is None else "no test is possible"
         shown = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
         return f"{'worse' if p_value < LEVEL else 'not significant'} ({shown})"
 
     def __repr__(self) -> str:
-        rows = [["model", "error", "95% interval", "apparent", "against the best"]]
+        measure, show = ("cost", report.number) if self._costed else ("error", report.percent)
+        rows = [["model", measure, "95% interval", "apparent", "against the best"]]
         for name, estimate in self.estimates.items():
-            error, apparent = map(report.percent, (estimate.error, self.apparent[name]))
-            rows.append(
-                [name, error, report.span(estimate.interval), apparent, self._against_best(name)]
+            figures = (
+                show(estimate.cost),
+                report.span(estimate.interval, show),
+                show(self.apparent[name]),
             )
+            rows.append([name, *figures, self._against_best(name)])
         rows += [[name, "-", "-", "-", "failed"] for name in self.failures]
-        lines = [report.table(rows, "<>>><"), ""]
-        lines.append(f"Always answering the majority class errs {report.percent(self.baseline)}.")
+        blind = (
+            "taking the cheapest action costs"
+            if self._costed
+            else "answering the majority class errs"
+        )
+        lines = [report.table(rows, "<>>><"), "", f"Always {blind} {show(self.baseline)}."]
         return "\n".join([*lines, self._causes()] if self.failures else lines)
 
 
@@ -116,23 +132,26 @@ def compare(
     splits: Splitter | None = None,
     key: checks.Key = 0,
     *,
+    costs: Any = None,
+    priors: Any = None,
     memory: float = engine.MEMORY,
 ) -> Comparison:
     """Cross-validate named models on the same splits, and test each against the best.
 
     A model that cannot use the data, or whose fit fails, is listed with its cause.
+    `costs` and `priors` are as for `cross_validate`.
     """
     if not isinstance(models, Mapping) or not models:
         raise TypeError('Give the models by name, as in {"lda": LDA(), "qda": QDA()}.')
     live, seed = setting.live_rows(data), checks.key_bits(key)
-    plan = setting.plan_of(splits, data, seed)
+    stakes, plan = Stakes.of(data.classes, costs, priors), setting.plan_of(splits, data, seed)
     # On a small table, a few more fits cost less than a second program for each model.
     small = plan.partition and plan.folds * live.x.size < _SMALL
     plans = [with_apparent(plan)] if small else [plan, apparent_plan(len(live))]
     usable, failures = {}, {}
     for name, model in models.items():
         try:
-            usable[name] = setting.classifier(model, data)
+            usable[name] = setting.classifier(model, data, stakes)
         except ValueError as error:
             failures[name] = str(error)
     if not usable:
@@ -140,21 +159,25 @@ def compare(
 
     tables = [setting.Table(len(usable), each.count) for each in plans]
     jobs = [
-        engine.Job(list(usable.values()), each, HeldOut(), table.collect)
+        engine.Job(
+            list(usable.values()), each, setting.held_out_scorer(stakes, live, each), table.collect
+        )
         for each, table in zip(plans, tables, strict=True)
     ]
     engine.run(jobs, live, seed, memory)
     names, weight = list(usable), data.weight.sum()
     parts = (tables[0], slice(plan.count)), (tables[-1], slice(plan.count * small, None))
     held_out, training = (
-        [Estimate(data.classes, weight, table.row(i, part)) for i in range(len(names))]
+        [Estimate(stakes, weight, table.row(i, part)) for i in range(len(names))]
         for table, part in parts
     )
     estimates, apparent = {}, {}
-    for i in inference.ranking(np.array([estimate.error for estimate in held_out])):
+    for i in inference.ranking(np.array([estimate.cost for estimate in held_out])):
         if held_out[i].failures:
             failures[names[i]] = str(held_out[i].failures)
         else:
-            estimates[names[i]], apparent[names[i]] = held_out[i], training[i].error
-    largest = np.bincount(checks.require_labels(data), data.weight).max()
-    return Comparison(estimates, apparent, failures, float(1 - largest / weight))
+            estimates[names[i]], apparent[names[i]] = held_out[i], training[i].cost
+    sizes = np.bincount(checks.require_labels(data), data.weight, len(data.classes))
+    shares = sizes * stakes.class_weights(sizes) / weight
+    baseline = charge(shares[:, None], stakes.losses).sum(axis=0).min()
+    return Comparison(stakes, estimates, apparent, failures, float(baseline))

@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from jaxclf.core.model import Model, Probabilistic
+from jaxclf.core.model import Model
 from jaxclf.core.status import failed
 from jaxclf.fitting import checks
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.evaluation import confusion_matrix
+from jaxclf.fitting.stakes import Stakes, require_posteriors
 from jaxclf.study import engine, setting
 from jaxclf.study.estimates import Estimate
-from jaxclf.study.scorers import HeldOut
 from jaxclf.study.splits import Splitter
 
 
@@ -23,12 +24,13 @@ class CrossValidation(Estimate):
     Attributes:
         posteriors: [n, K], or [repeats, n, K] for several repeats, if they were asked for.
             A row that was not tested has NaN.
+        data: the rows.
     """
 
     posteriors: np.ndarray | None
     _predicted: np.ndarray  # [repeats, n] class indices, or -1
-    _y: np.ndarray
-    _weight: np.ndarray
+    _decided: np.ndarray
+    data: Data
 
     @property
     def log_loss(self) -> float | None:
@@ -37,22 +39,30 @@ class CrossValidation(Estimate):
 
     @cached_property
     def confusion(self) -> np.ndarray:
-        """[true class, predicted class] weights, summed over all splits."""
-        tested, k = self._predicted >= 0, len(self.classes)
-        rows = np.nonzero(tested)[1]
-        counts = confusion_matrix(self._y[rows], self._predicted[tested], self._weight[rows], k)
+        """[true class, predicted class or action] weights, summed over all splits."""
+        tested, y = self._decided >= 0, checks.require_labels(self.data)
+        rows, shape = np.nonzero(tested)[1], self.stakes.losses.shape
+        counts = confusion_matrix(y[rows], self._decided[tested], self.data.weight[rows], shape)
         return counts * (np.nan if self.failures else 1)
 
     @cached_property
     def predictions(self) -> np.ndarray:
         """Held-out labels: [n], or [repeats, n]. A masked array if some rows have none."""
-        codes = self._predicted[0] if len(self._predicted) == 1 else self._predicted
-        labels = self.classes[codes]
-        return np.ma.array(labels, mask=codes < 0) if (codes < 0).any() else labels
+        return _by_row(self.classes[self._predicted], self._predicted < 0)
+
+    @cached_property
+    def decisions(self) -> np.ndarray:
+        """The indices of the actions taken, in the same form."""
+        return _by_row(self._decided.astype(int), self._decided < 0)
 
     def __repr__(self) -> str:
         shown = self.log_loss is not None and not self.failures
         return super().__repr__() + (f"; log loss {self.log_loss:.4f}" if shown else "")
+
+
+def _by_row(values: np.ndarray, untested: np.ndarray) -> np.ndarray:
+    values = np.ma.array(values, mask=untested) if untested.any() else values
+    return values[0] if len(values) == 1 else values
 
 
 def cross_validate(
@@ -61,6 +71,8 @@ def cross_validate(
     splits: Splitter | None = None,
     key: checks.Key = 0,
     *,
+    costs: Any = None,
+    priors: Any = None,
     posteriors: bool = False,
     memory: float = engine.MEMORY,
 ) -> CrossValidation:
@@ -69,6 +81,9 @@ def cross_validate(
     Args:
         splits: by default `KFold(10)`.
         key: decides the splits and whatever is random in the fits.
+        costs: `costs[true class, action]`. The result's `cost` is then the mean cost of
+            decisions taken under them; its `error` stays that of the likeliest class.
+        priors: weigh each class by its prior, and adjust posteriors to them.
         posteriors: keep the held-out posteriors too.
         memory: the budget, in bytes beyond the data.
 
@@ -76,18 +91,20 @@ def cross_validate(
     >>> jc.cross_validate(jc.LDA(), jc.datasets.iris(), jc.LeaveOneOut()).error
     0.02
     """
-    model, live, seed = (
-        setting.classifier(model, data),
-        setting.live_rows(data),
-        checks.key_bits(key),
-    )
-    if posteriors and not isinstance(model.final, Probabilistic):
-        raise TypeError(f"{type(model.final).__name__} has no posteriors to keep.")
+    live, seed = setting.live_rows(data), checks.key_bits(key)
+    stakes = Stakes.of(data.classes, costs, priors)
+    model = setting.classifier(model, data, stakes)
+    if posteriors:
+        require_posteriors(model)
     plan, k = setting.plan_of(splits, data, seed), len(data.classes)
     table = setting.Table(1, plan.count)
     # One more column takes the padding, whose index is -1.
     position = np.append(np.flatnonzero(data.weight), len(data))
-    kept = {"predictions": np.full((plan.repeats, len(data) + 1), -1, np.min_scalar_type(-k))}
+    names, kind = (
+        ["predictions"] + ["decisions"] * (costs is not None),
+        np.min_scalar_type(-max(stakes.losses.shape)),
+    )
+    kept = {name: np.full((plan.repeats, len(data) + 1), -1, kind) for name in names}
     if posteriors:
         kept["posteriors"] = np.full((plan.repeats, len(data) + 1, k), np.nan, data.x.dtype)
 
@@ -98,19 +115,19 @@ def cross_validate(
         for name, array in kept.items():
             array[chunk.numbers[:, None] // plan.folds, rows] = chunk.results[name][0]
 
-    scorer = HeldOut(details=True, posteriors=posteriors)
+    scorer = setting.held_out_scorer(stakes, live, plan, details=True, posteriors=posteriors)
     engine.run([engine.Job([model], plan, scorer, collect)], live, seed, memory)
     held_out = (
         kept["posteriors"][0 if plan.repeats == 1 else slice(None), :-1] if posteriors else None
     )
     result = CrossValidation(
-        data.classes,
+        stakes,
         data.weight.sum(),
         table.row(0),
         held_out,
         kept["predictions"][:, :-1],
-        checks.require_labels(data),
-        data.weight,
+        kept[names[-1]][:, :-1],
+        data,
     )
     result.failures.warn()
     return result

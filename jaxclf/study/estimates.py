@@ -8,7 +8,8 @@ import numpy as np
 from jaxclf.core.status import Status, failed
 from jaxclf.fitting.evaluation import wilson_interval
 from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.report import percent, span
+from jaxclf.fitting.report import number, percent, span
+from jaxclf.fitting.stakes import Stakes
 from jaxclf.study import inference
 from jaxclf.study.setting import Failures
 
@@ -18,16 +19,22 @@ class Estimate:
     """Held-out errors. If any fit failed, the overall figures are NaN.
 
     Attributes:
-        classes: the sorted labels.
+        stakes: the classes, and the costs and priors that were given.
         total_weight: that of all the rows.
     """
 
-    classes: np.ndarray
+    stakes: Stakes
     total_weight: float
     _splits: dict[str, np.ndarray]
 
+    @property
+    def classes(self) -> np.ndarray:
+        """The sorted labels."""
+        return self.stakes.classes
+
     def _per_split(self, name: str) -> np.ndarray:
-        return np.where(failed(self._splits["status"]), np.nan, self._splits[name] / self._tested)
+        undefined = failed(self._splits["status"]) | (self._tested == 0)
+        return self._splits[name] / np.where(undefined, np.nan, self._tested)
 
     def _pooled(self, name: str) -> float:
         return np.nan if self.failures else float(self._splits[name].sum() / self._tested.sum())
@@ -52,24 +59,50 @@ class Estimate:
         return float(self.errors.mean())
 
     @property
+    def cost(self) -> float:
+        """The mean cost of the decisions taken under the costs; without any, the error."""
+        return self._pooled("cost" if "cost" in self._splits else "wrong")
+
+    @property
+    def costs(self) -> np.ndarray:
+        """The same for each split."""
+        return self._per_split("cost" if "cost" in self._splits else "wrong")
+
+    @property
+    def measure(self) -> str:
+        """What `cost`, `interval` and rankings are about: "cost" or "error"."""
+        return "error" if self.stakes.costs is None else "cost"
+
+    def show(self, value: float) -> str:
+        """A value of that measure, as text."""
+        return percent(value) if self.stakes.costs is None else number(value)
+
+    @property
     def overlap(self) -> float:
         """n_test / n_train, by which overlapping training sets inflate a variance."""
-        return float(self._tested.mean() / (self.total_weight - self._tested.mean()))
+        size = self._splits["held_out"].mean()
+        return float(size / (self.total_weight - size))
 
     @property
     def standard_error(self) -> float:
         """Nadeau and Bengio's corrected standard error."""
-        return inference.standard_error(self.errors, self.overlap)
+        return inference.standard_error(self.costs, self.overlap)
 
     @property
     def interval(self) -> tuple[float, float]:
         """The corrected 95% interval, or Wilson's where the splits show no spread."""
-        if self.failures:
+        if not np.isfinite(self.cost):
             return np.nan, np.nan
-        if not self.standard_error > 0:
-            return wilson_interval(self.error, min(self._tested.sum(), self.total_weight))
-        half = inference.half_width(self.errors, self.overlap)
-        return max(self.error - half, 0.0), min(self.error + half, 1.0)
+        least, most = float(self.stakes.losses.min()), float(self.stakes.losses.max())
+        if self.standard_error > 0:
+            half = inference.half_width(self.costs, self.overlap)
+            return max(self.cost - half, least), min(self.cost + half, most)
+        if most in (least, np.inf):
+            return least, most
+        # No costs within these bounds vary more than those that are always at one of them.
+        rows = min(self._splits["held_out"].sum(), self.total_weight)
+        low, high = wilson_interval(np.clip((self.cost - least) / (most - least), 0, 1), rows)
+        return least + low * (most - least), least + high * (most - least)
 
     @property
     def failures(self) -> Failures:
@@ -85,8 +118,7 @@ class Estimate:
         """A row for each split."""
         names = np.array([status.name.lower() for status in Status])[self._splits["status"]]
         columns = {"error": self.errors, "tested": self._tested, "status": names}
-        if "log_loss" in self._splits:
-            columns["log_loss"] = self._per_split("log_loss")
+        columns |= {n: self._per_split(n) for n in ("cost", "log_loss") if n in self._splits}
         return to_frame(columns).rename_axis("split")
 
     def __repr__(self) -> str:
@@ -94,6 +126,7 @@ class Estimate:
             return f"No estimate: {self.failures}"
         splits = len(self._tested)
         return (
-            f"Held-out error {percent(self.error)} (95% interval {span(self.interval)}) "
+            f"Held-out {self.measure} {self.show(self.cost)} "
+            f"(95% interval {span(self.interval, self.show)}) "
             f"over {splits} split{'s' * (splits > 1)}"
         )

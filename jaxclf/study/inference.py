@@ -9,7 +9,7 @@ from jaxclf.fitting.evaluation import CONFIDENCE
 
 def standard_error(values: np.ndarray, overlap: float) -> float:
     """Nadeau and Bengio's √((1/J + n_test/n_train) s²), for the mean of J splits' values."""
-    if len(values) < 2:
+    if len(values) < 2 or not np.isfinite(values).all():
         return np.nan
     return float(np.sqrt((1 / len(values) + overlap) * np.var(values - values[0], ddof=1)))
 

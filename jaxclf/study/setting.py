@@ -6,13 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from jaxclf.core.decisions import Policy
 from jaxclf.core.model import Classifier, Model
 from jaxclf.core.status import failed
 from jaxclf.fitting import checks
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.fitted import cause
+from jaxclf.fitting.stakes import Stakes
 from jaxclf.study.engine import Chunk
 from jaxclf.study.plans import Plan
+from jaxclf.study.scorers import HeldOut
 from jaxclf.study.splits import KFold, Splitter
 
 
@@ -22,12 +25,13 @@ def live_rows(data: Data) -> Data:
     return data if data.weight.all() else data[data.weight > 0]
 
 
-def classifier(model: Model, data: Data) -> Model:
-    """A classifier that suits the data."""
+def classifier(model: Model, data: Data, stakes: Stakes) -> Model:
+    """A classifier that suits the data and can decide under the stakes."""
     model = checks.bind(model, data)
     if not isinstance(model.final, Classifier):
         name = type(model.final).__name__
         raise TypeError(f"{name} is not a classifier. End a Pipeline with one to measure errors.")
+    stakes.policy(model)
     return model
 
 
@@ -36,6 +40,20 @@ def plan_of(splits: Splitter | None, data: Data, seed: np.ndarray) -> Plan:
     if not isinstance(splits, Splitter | None):
         raise TypeError(f"The splits must be a KFold, LeaveOneOut or HoldOut, not {splits!r}.")
     return (splits or KFold()).plan(data, seed)
+
+
+def held_out_scorer(stakes: Stakes, live: Data, plan: Plan, **wanted: bool) -> HeldOut:
+    """The scorer under these stakes, in which each class's test rows weigh as its prior."""
+    policy = Policy(stakes.costs, stakes.priors)
+    if stakes.priors is None:
+        return HeldOut(policy, None, **wanted)
+    tests = np.ones(len(live) + 1)
+    if not (plan.partition or plan.draws):
+        tests[:] = 0
+        for number in range(plan.count):
+            tests[plan.take(np.array([number])).test[0]] += 1
+    sizes = np.bincount(checks.require_labels(live), live.weight * tests[:-1], len(live.classes))
+    return HeldOut(policy, stakes.class_weights(sizes), **wanted)
 
 
 class Table:

@@ -25,7 +25,8 @@ Route = Literal["plain", "other folds", "subtract", "product", "weigh"]
 def depends_on_moments(model: Model) -> bool:
     """Whether the model's fit is `finish` of the moments, with no part overridden."""
     parts = ("init", "step", "loop", "fit")
-    return all(getattr(type(model), name) is getattr(MomentModel, name) for name in parts)
+    plain = all(getattr(type(model), name) is getattr(MomentModel, name) for name in parts)
+    return plain and not getattr(model, "needs_more", False)
 
 
 def central_rows(x: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:

@@ -107,7 +107,11 @@ def _estimate(model: Model, plan: Plan, batch: Batch) -> _Bytes:
     p = sum(count or 1 for count in batch.levels)
     form = getattr(model.final, "form", "pooled")
     scatter = {"diagonal": k * p, "pooled": p * p, "full": k * p * p}[form]
-    testing = plan.width * (k * p if form == "full" else 2 * k + (0 if plan.draws else 2 * p))
+    testing = plan.width * (
+        k * p
+        if form == "full"
+        else 2 * k + (0 if plan.draws else (5 if form == "diagonal" else 3) * p)
+    )
     from_moments = cell * (testing + 6 * scatter)
     return _Bytes(
         from_moments, from_moments + cell * n * 3 * (p + k), cell * n * (scatter + 2 * k * p)

@@ -11,9 +11,9 @@ from jaxclf.core.model import Model
 from jaxclf.fitting import checks, report
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
+from jaxclf.fitting.stakes import Stakes
 from jaxclf.study import engine, inference, setting
 from jaxclf.study.estimates import Estimate
-from jaxclf.study.scorers import HeldOut
 from jaxclf.study.splits import Splitter
 
 _ROWS_SHOWN = 20
@@ -41,9 +41,14 @@ class Sweep:
         return np.array([estimate.error for estimate in self.estimates])
 
     @property
+    def costs(self) -> np.ndarray:
+        """Each one's mean cost, by which they are ranked; without costs, its error."""
+        return np.array([estimate.cost for estimate in self.estimates])
+
+    @property
     def best_index(self) -> int:
-        """The position of the least error. A tie goes to the first; a failure never wins."""
-        index = int(inference.ranking(self.errors)[0])
+        """The position of the best. A tie goes to the first; a failure never wins."""
+        index = int(inference.ranking(self.costs)[0])
         if failures := self.estimates[index].failures:
             raise ValueError(f"Every candidate failed. For the first, {failures}")
         return index
@@ -65,25 +70,27 @@ class Sweep:
             columns
             | {
                 "error": self.errors,
+                self.estimates[0].measure: self.costs,
                 "standard_error": [estimate.standard_error for estimate in self.estimates],
                 "failed_fits": [estimate.failures.count for estimate in self.estimates],
             }
         )
 
     def __repr__(self) -> str:
-        rows = [[*self.grid, "error", "95% interval"]]
-        for index in inference.ranking(self.errors)[:_ROWS_SHOWN]:
+        measure, show = self.estimates[0].measure, self.estimates[0].show
+        rows = [[*self.grid, measure, "95% interval"]]
+        for index in inference.ranking(self.costs)[:_ROWS_SHOWN]:
             values = [
                 f"{v:g}" if isinstance(v, float) else v for v in self.candidates[index].values()
             ]
             estimate = self.estimates[index]
-            rows.append([*values, report.percent(estimate.error), report.span(estimate.interval)])
+            rows.append([*values, show(estimate.cost), report.span(estimate.interval, show)])
         lines = [report.table(rows, ">")]
         if len(self.models) > _ROWS_SHOWN:
             lines.append(f"... and {len(self.models) - _ROWS_SHOWN} more, in to_frame().")
         if failures := [estimate.failures for estimate in self.estimates if estimate.failures]:
             lines.append(f"Failed candidates: {len(failures)}. For the first, {failures[0]}")
-        lines.append("The least error is optimistic, since the same splits chose it.")
+        lines.append(f"The least {measure} is optimistic, since the same splits chose it.")
         return "\n".join(lines)
 
 
@@ -94,6 +101,8 @@ def sweep(
     splits: Splitter | None = None,
     key: checks.Key = 0,
     *,
+    costs: Any = None,
+    priors: Any = None,
     memory: float = engine.MEMORY,
 ) -> Sweep:
     """Cross-validate every combination of values, on the same splits.
@@ -102,17 +111,20 @@ def sweep(
         grid: values by hyperparameter. `"rda.shrinkage"` reaches into a pipeline, and a
             stage's own name tries other models in its place. Real values share one
             compiled program; each combination of the others compiles once.
+        costs, priors: as for `cross_validate`. With costs, the least mean cost wins.
     """
     live, seed, values = setting.live_rows(data), checks.key_bits(key), _listed(grid)
+    stakes = Stakes.of(data.classes, costs, priors)
     candidates = [
         dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())
     ]
-    models = [setting.classifier(model.replace(**changes), data) for changes in candidates]
+    models = [setting.classifier(model.replace(**changes), data, stakes) for changes in candidates]
     plan = setting.plan_of(splits, data, seed)
     table = setting.Table(len(models), plan.count)
-    engine.run([engine.Job(models, plan, HeldOut(), table.collect)], live, seed, memory)
+    scorer = setting.held_out_scorer(stakes, live, plan)
+    engine.run([engine.Job(models, plan, scorer, table.collect)], live, seed, memory)
     weight = data.weight.sum()
-    estimates = [Estimate(data.classes, weight, table.row(i)) for i in range(len(models))]
+    estimates = [Estimate(stakes, weight, table.row(i)) for i in range(len(models))]
     return Sweep(values, candidates, models, estimates)
 
 

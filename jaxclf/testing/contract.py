@@ -97,7 +97,10 @@ def gradients_reach_the_leaves(model: Any) -> None:
         up, down = (jax.tree.map(functools.partial(np.add, h), inside) for h in (1e-6, -1e-6))
         slope = np.hstack(jax.tree.leaves(gradient(inside))).sum()
         difference = (objective(up) - objective(down)) / 2e-6
-        assert_same(slope, difference, "The gradient is not the slope of the fit.", 1e-4)
+        resolution = 1e-9 * abs(objective(up))  # the rounding error of that quotient
+        assert abs(slope - difference) <= 1e-4 * abs(difference) + resolution, (
+            f"The gradient is {slope}, and the slope of the fit is {difference}."
+        )
 
 
 @_check
@@ -162,6 +165,7 @@ def whole_weights_equal_repeated_rows(model: Any) -> None:
         visits = list(model.batches(model.init(jax.random.key(0), batch), batch))
         seen = np.concatenate([np.asarray(each.x)[np.asarray(each.weight) > 0] for each in visits])
         assert_same(np.sort(seen[:, 0]), np.sort(batch.x[rows, 0]), "Visits are not the weights.")
+    if model.is_random:
         return
     repeated = batch.replace(x=batch.x[rows], y=batch.y[rows], weight=None)
     expected = fitted_answers(model, repeated, batch.x)
@@ -188,7 +192,7 @@ def a_study_does_not_depend_on_its_chunks(model: Any) -> None:
     data = Data(batch.x, batch.y, categorical=np.flatnonzero(batch.levels).tolist())
     whole, singly = (cross_validate(model, data, splits, memory=size) for size in (2**30, 1))
     np.testing.assert_array_equal(singly.predictions, whole.predictions, "Chunks changed a study.")
-    if isinstance(model.final, Online):  # a study draws keys of its own
+    if model.is_random:  # a study draws keys of its own
         return
     for number, (_, test) in enumerate(splits.split(data)):
         training = batch.replace(weight=~np.isin(np.arange(ROWS), test))
@@ -249,5 +253,5 @@ def float32_stays_float32(model: Any) -> None:
     said = answers(model, state, single.x)
     chex.assert_type(list(filter(is_float, jax.tree.leaves((state, said)))), np.float32)
     assert not failed(state.status), "The fit failed in float32."
-    if not isinstance(model.final, Online):  # where rounding may change the path
+    if not model.is_random:  # where rounding may change the path
         assert_same(said, fitted_answers(model, double, double.x), "float32 is far off.", 1e-3)

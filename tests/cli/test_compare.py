@@ -46,3 +46,18 @@ def test_bad_input_is_one_line_and_a_failing_status(tmp_path, capsys, content, o
     assert main(["compare", str(path), *options]) == 1
     out, err = capsys.readouterr()
     assert (out, message in err, err.count("\n")) == ("", True, 1)
+
+
+def test_costs_from_a_file_rank_the_models(tmp_path, capsys):
+    table, costs = tmp_path / "cases.csv", tmp_path / "costs.csv"
+    x = np.random.default_rng(0).normal(np.arange(60) % 2 * 2)
+    table.write_text("x,y\n" + "".join(f"{value},{i % 2}\n" for i, value in enumerate(x)))
+    costs.write_text("true;refer;1;0\n1;0,4;0;inf\n0;0,4;1;0\n")
+    assert main(["compare", str(table), "--costs", str(costs), "--csv"]) == 0
+    rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
+    found = {row["model"]: float(row["cost"]) for row in rows}
+    assert (len(found), found["majority"]) == (8, pytest.approx(0.4))
+    assert list(found.values()) == sorted(found.values())
+    costs.write_text("true,0,1\n0,0,1\n1,,0\n")
+    assert main(["compare", str(table), "--costs", str(costs)]) == 1
+    assert "Line 3 of the costs" in capsys.readouterr().err

@@ -129,7 +129,12 @@ def test_a_bootstrap_leaves_failed_replicates_out():
 def test_the_worked_values_of_632_plus():
     assert bootstrapping.e632_plus(0.1, 0.3, 0.5) == pytest.approx(0.2549, abs=5e-5)
     assert bootstrapping.e632_plus(0.4, 0.7, 0.5) == pytest.approx(0.6264, abs=5e-5)
-    assert bootstrapping.no_information_rate(confusion_matrix([0, 0, 0, 1], [0, 1, 1, 1])) == 0.625
+    assert (
+        bootstrapping.no_information_rate(
+            confusion_matrix([0, 0, 0, 1], [0, 1, 1, 1]), 1 - np.eye(2)
+        )
+        == 0.625
+    )
 
 
 def test_a_sweep_equals_its_cross_validations_and_compiles_once_per_shape():

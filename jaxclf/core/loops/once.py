@@ -20,12 +20,13 @@ class OnePass(Model):
 class MomentState(State):
     """The moments so far, and the estimate that `finish` makes of them.
 
-    `step` empties `estimate`, so it is never stale.
+    `step` empties `estimate`, so it is never stale. `more` is for a model that `needs_more`.
     """
 
     moments: Moments
     levels: tuple[int, ...]
     estimate: Any = None
+    more: Any = None
 
 
 class MomentModel(OnePass):
@@ -41,13 +42,24 @@ class MomentModel(OnePass):
         """The rows whose moments are kept. It treats each row by itself, and uses no leaf."""
         return batch
 
+    @property
+    def needs_more(self) -> bool:
+        """Whether it keeps statistics beside the moments. Studies then fit it plainly."""
+        return False
+
+    def more(self, batch: Batch) -> Any:
+        """Those statistics for no rows: a record with a method `merge(batch)`."""
+        raise NotImplementedError
+
     def init(self, key: Array, batch: Batch) -> MomentState:
         moments = Moments.empty(self.features(batch), self.form)
-        return MomentState(moments, batch.levels, status=Status.TOO_FEW_ROWS.code)
+        more = self.more(batch) if self.needs_more else None
+        return MomentState(moments, batch.levels, more=more, status=Status.TOO_FEW_ROWS.code)
 
     def step(self, state: MomentState, batch: Batch) -> MomentState:
         moments = state.moments.merge(summarize(self.features(batch), self.form))
-        return MomentState(moments, state.levels)
+        more = state.more.merge(batch) if self.needs_more else None
+        return MomentState(moments, state.levels, more=more)
 
     def estimate(self, state: MomentState) -> Any:
         """The state's estimate, finishing the state first if need be."""

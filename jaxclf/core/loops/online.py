@@ -93,6 +93,10 @@ class Online(Model):
         return self.fields().get("batch_size", 1)
 
     @property
+    def is_random(self) -> bool:
+        return True
+
+    @property
     def shares_order(self) -> bool:
         return self.rows_per_step == 1
 

@@ -1,0 +1,111 @@
+import runpy
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from matplotlib import pyplot as plt
+from matplotlib.colors import to_hex
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import roc_auc_score
+from support import blobs
+
+import jaxclf as jc
+
+X, Y = blobs(90, 2)
+NAMES = np.array(["$\\bad{$", "_hidden", "plain"])
+DATA = jc.Data({"$ per kg, in $\\x": X[:, 0], "size": X[:, 1]}, NAMES[Y])
+EXPERIMENTS = Path(__file__).parents[2] / "experiments"
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+def lda():
+    return jc.fit(jc.LDA(), DATA)
+
+
+PICTURES = {
+    "regions": lambda ax: jc.plot.decision_regions(lda(), DATA, jc.reject_costs(3, 0.3), ax=ax),
+    "densities": lambda ax: jc.plot.densities(jc.fit(jc.QDA(), jc.Data(X[:, 0], DATA.y)), ax=ax),
+    "ellipses": lambda ax: jc.plot.ellipses(jc.fit(jc.NaiveBayes(), DATA), ax=ax),
+    "contributions": lambda ax: jc.plot.contributions(
+        jc.fisher_score(lda(), *NAMES[:2]), DATA[0], ax=ax
+    ),
+    "roc": lambda ax: jc.plot.roc(jc.fit(jc.Perceptron(epochs=2), DATA), DATA, NAMES[0], ax=ax),
+    "cost": lambda ax: jc.plot.cost_curve(lda(), DATA, ax=ax),
+    "calibration": lambda ax: jc.plot.calibration(lda(), DATA, ax=ax),
+    "confusion": lambda ax: jc.plot.confusion(lda().evaluate(DATA), ax=ax),
+    "comparison": lambda ax: jc.plot.comparison(jc.compare({NAMES[0]: jc.Majority()}, DATA), ax=ax),
+    "curve": lambda ax: jc.plot.sweep(jc.sweep(jc.LDA(), {"shrinkage": [0, 1]}, DATA), ax=ax),
+    "map": lambda ax: jc.plot.sweep(
+        jc.sweep(jc.RDA(), {"pooling": [0, 1], "shrinkage": [0, 1]}, DATA), ax=ax
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_a_picture_returns_its_named_axes_and_users_text_stays_text(name):
+    figure, ax = plt.subplots()
+    assert PICTURES[name](ax) is ax
+    figure.canvas.draw()  # raises if a name is taken for mathematics
+    assert all([ax.get_xlabel(), ax.get_ylabel()])
+
+
+def test_a_class_has_one_color_everywhere():
+    points = jc.plot.decision_regions(lda(), DATA).get_legend()
+    lines = jc.plot.ellipses(lda()).get_legend()
+    curve = jc.plot.roc(lda(), DATA, "_hidden").lines[-1]
+    assert points.get_texts()[1].get_text() == "_hidden"
+    found = (
+        points.legend_handles[1].get_facecolor()[0],
+        lines.legend_handles[1].get_color(),
+        curve.get_color(),
+    )
+    assert {to_hex(color) for color in found} == {to_hex(jc.plot.color(1))}
+
+
+def test_the_curves_are_the_peers():
+    result = jc.cross_validate(jc.LDA(), DATA, posteriors=True)
+    false, true = jc.plot.roc(result).lines[-1].get_data()
+    assert np.trapezoid(true, false) == pytest.approx(
+        roc_auc_score(Y == 2, result.posteriors[:, 2])
+    )
+    expected = calibration_curve(Y == 2, result.posteriors[:, 2], n_bins=10)
+    np.testing.assert_allclose(jc.plot.calibration(result).lines[-1].get_data(), expected[::-1])
+    assert jc.plot.cost_curve(result).lines[-1].get_ydata()[100] == pytest.approx(
+        np.min(1 - true + false) / 2
+    )
+
+
+def test_an_ellipse_lies_at_its_mahalanobis_distance():
+    fitted = jc.fit(jc.QDA(), DATA)
+    points = jc.plot.ellipses(fitted, 0.95).lines[0].get_xydata()
+    np.testing.assert_allclose(jc.mahalanobis(fitted, points)[:, 0], 5.991465, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("script", "figure"),
+    [
+        ("mushrooms", "0.1915"),
+        ("two_normals", "0.338663"),
+        ("three_gaussians", "standard error"),
+        ("diagnosis", "least risk"),
+        ("land_cover", "17.15%"),
+        ("vowel_table", "51.3%"),
+        ("error_estimates", "Bayes error 0.217"),
+    ],
+)
+def test_an_experiment_prints_its_table_and_saves_its_figure(
+    script, figure, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(EXPERIMENTS)
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        runpy.run_path(str(EXPERIMENTS / f"{script}.py"), run_name="__main__")
+    assert figure in capsys.readouterr().out
+    assert (tmp_path / "figures" / f"{script}.png").stat().st_size > 10_000
