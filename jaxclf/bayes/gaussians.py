@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jaxclf.bayes.base import from_distances, too_far
 from jaxclf.core.arithmetic import safe_sqrt
-from jaxclf.core.control import any_lane, in_blocks
+from jaxclf.core.control import any_lane, either, in_blocks
 from jaxclf.core.moments import Moments
 from jaxclf.core.record import Real, Record
 from jaxclf.core.whitening import Whitening
@@ -83,7 +83,7 @@ class Linear(Record):
             return jnp.sum((self.coefficients[None] - own) * gaps, axis=2)
 
         rows = 4096 // self.means.size + 8
-        scores = lax.cond(far, lambda: in_blocks(about_nearest, x, rows).T, lambda: linear(x))
+        scores = either(far, lambda: in_blocks(about_nearest, x, rows).T, lambda: linear(x))
         return (scores + jnp.where(far, self.log_priors[:, None], biases)).T
 
 

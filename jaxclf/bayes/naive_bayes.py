@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxclf.bayes.base import (
     BayesClassifier,
@@ -16,7 +16,7 @@ from jaxclf.bayes.base import (
 from jaxclf.core import columns
 from jaxclf.core.arithmetic import ratio, reciprocal
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import any_lane, in_blocks
+from jaxclf.core.control import any_lane, either, in_blocks
 from jaxclf.core.loops.once import MomentState
 from jaxclf.core.moments import Moments
 from jaxclf.core.record import Real, Record
@@ -55,7 +55,7 @@ class Marginals(Record):
         d, offsets = x - self.center[None], self.means - self.center[None]
         reach = jnp.sum(precisions * offsets**2, axis=1)
         expanded = precisions @ (d**2).T - (2 * precisions * offsets) @ d.T
-        return lax.cond(
+        return either(
             any_lane(too_far(reach) | ~jnp.isfinite(expanded.sum())),
             lambda: in_blocks(direct, x, 8192 // self.means.size + 8).T,
             lambda: expanded + (reach + logs.sum(axis=1))[:, None],

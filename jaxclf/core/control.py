@@ -33,6 +33,18 @@ def select(condition: Array, new: T, old: T) -> T:
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), new, old)
 
 
+def either(condition: Array, rare: Callable[[], Array], usual: Callable[[], Array]) -> Array:
+    """`lax.cond` on matrices, flattened so that the rare branch cannot impose its layout."""
+    shape: list[int] = []
+
+    def flat(branch: Callable[[], Array]) -> Array:
+        matrix = branch()
+        shape[:] = matrix.shape
+        return matrix.ravel()
+
+    return lax.cond(condition, lambda: flat(rare), lambda: flat(usual)).reshape(shape)
+
+
 def in_blocks(function: Callable[[Array], Array], x: Array, rows: int) -> Array:
     """Apply a row-wise function to at most so many rows at a time, to bound its memory."""
     n, blocks = len(x), -(-len(x) // max(rows, 1))

@@ -81,7 +81,8 @@ class Policy(Record):
     def decide(self, model: Any, state: Any, x: Array) -> Array:
         """[n] the least risky actions; without costs, the likeliest classes."""
         if self.costs is not None:
-            return decide(self.posterior(model, state, x), self.costs)
+            scores = self.scores(model, state, x).T  # no need to divide by the evidence
+            return decide(jnp.exp(scores - scores.max(axis=0, keepdims=True)).T, self.costs)
         if self.priors is None:
             return model.predict(state, x)
         return lax.argmax(self.scores(model, state, x), 1, np.int32)

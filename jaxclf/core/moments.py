@@ -162,7 +162,7 @@ def _class_scatter(batch: Batch, member: Array, d: Array) -> Array:
     """[K, p, p] weighted products of the rows of each class."""
     (n, k), p = member.shape, d.shape[1]
     if k < 3 or n < 48 * k:
-        return ((member[:, :, None] * d[:, None, :]).reshape(n, k * p).T @ d).reshape(k, p, p)
+        return ((member.T[:, None] * d.T[None]).reshape(k * p, n) @ d).reshape(k, p, p)
     # Masking does K times the work. Instead, sort the rows into tiles of one class each.
     size = min(n // (3 * k), 1024)
     rank = jnp.cumsum(batch.indicators(), axis=0, dtype=np.int32)

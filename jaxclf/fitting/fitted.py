@@ -23,7 +23,7 @@ from jaxclf.fitting.evaluation import Evaluation, confusion_matrix
 from jaxclf.fitting.schema import Schema, Table
 from jaxclf.fitting.stakes import Stakes, require_posteriors
 
-_BLOCK_CELLS = 2**19  # a block's rows and its scratch space then stay in the cache
+_BLOCK_CELLS = 2**20  # a block's rows and its scratch space then stay in the cache
 
 
 def cause(status: Any, culprit: Any, classes: np.ndarray) -> str:
@@ -175,7 +175,8 @@ class Fitted:
         self.require_usable()
         rows = self.encode(x)
         n, p = rows.shape
-        size = 1 << max(4, (min(n, _BLOCK_CELLS // p) - 1).bit_length())
+        cells = p + len(self.classes) * (p + 4 if self.model.final.degree == 2 else 4)
+        size = 1 << max(4, (min(n, max(_BLOCK_CELLS // cells // 2, 256)) - 1).bit_length())
         with data_precision():
             state = jax.device_put(self.state) if n > size else self.state
 

@@ -14,6 +14,7 @@ MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<
 
 COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 
+_POINT_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
 _SAMPLE = 200  # lines
 
 
@@ -61,6 +62,7 @@ def find_layout(lines: Iterable[str], separator: str | None, header: bool | None
         )
     width = Counter(record.width for record in records if record.width > 1).most_common(1)[0][0]
     start = next(i for i, record in enumerate(records) if not _is_title(record, width))
+    _refuse_thousands_points(records[start:])
     cells = max(len(record.cells) for record in records)
     first, rest = records[start], records[start + 1 :]
     if not (_is_header(first, rest) if header is None else header):
@@ -72,6 +74,17 @@ def find_layout(lines: Iterable[str], separator: str | None, header: bool | None
         names = ["", *names]
     names += [""] * (width - len(names))
     return Layout(separator, names, len(names), cells, rest[0].number, rest[0].line)
+
+
+def _refuse_thousands_points(records: list[_Record]) -> None:
+    """Among decimal commas, 1.500 is likelier to be fifteen hundred than one and a half."""
+    found = [(record.line, cell) for record in records for cell in record.cells]
+    grouped = [(line, cell) for line, cell in found if _POINT_GROUPS.fullmatch(cell)]
+    if grouped and any(COMMA_NUMBER.fullmatch(cell) for _, cell in found):
+        raise ValueError(
+            f"The point of {grouped[0][1]!r} on line {grouped[0][0]} could mark decimals or "
+            "thousands, since other numbers have commas. Save them with no thousands separators."
+        )
 
 
 def _records(lines: list[str], separator: str) -> list[_Record]:

@@ -1,5 +1,6 @@
 """Labeled tables from CSV files."""
 
+import csv
 import gzip
 import io
 import os
@@ -20,6 +21,7 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id|index|row[\W_]?(names?|num(ber)?)?|unnamed: 0)|.*[a-z](Id|ID)"
 )
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]?\s*\d[\d\s.,'’/:]*[%$€£¥)]?|\d{4}-\d\d-\d\d.*")
 _FEW_ROWS = 20  # below this, a count or a run of distinct names may be a real feature
 
 
@@ -49,14 +51,7 @@ def read_table(
     drop, categorical = (
         [given] if isinstance(given, str) else list(given) for given in (drop, categorical)
     )
-    try:
-        columns, lines, layout = _read(os.fspath(path), header, separator, encoding)
-    except LookupError as error:
-        raise ValueError(f"The encoding {encoding!r} is not known. Try utf-8 or cp1252.") from error
-    except UnicodeDecodeError as error:
-        raise ValueError(
-            f"The file is not {error.encoding} text. Save it as UTF-8 CSV, or give its encoding."
-        ) from error
+    columns, lines, layout = _read(os.fspath(path), header, separator, encoding)
     label = (
         [name for name in columns if name not in drop][-1] if label is None else cells.tidy(label)
     )
@@ -80,6 +75,8 @@ def read_table(
                 stacklevel=2,
             )
             del features[name]
+        else:
+            _check_categories(features[name], name)
     if not features:
         raise ValueError(f"The table has no columns besides the label {label!r}. Add a feature.")
     return Data(
@@ -117,10 +114,16 @@ def _read(
     import pandas
 
     opener: Any = gzip.open if path.endswith(".gz") else open
-    with opener(path, "rt", encoding=encoding) as file:
-        text = file.read()
-    layout = find_layout(io.StringIO(text), separator, header)
     try:
+        with opener(path, "rt", encoding=encoding) as file:
+            text = file.read()
+    except (UnicodeDecodeError, LookupError, EOFError) as error:
+        raise ValueError(
+            f"The file is not {encoding.removesuffix('-sig')} text ({error}). "
+            "Save it as UTF-8 CSV, or give its encoding."
+        ) from error
+    try:
+        layout = find_layout(io.StringIO(text), separator, header)
         frame = pandas.read_csv(
             io.StringIO(text),
             sep=layout.separator,
@@ -133,7 +136,7 @@ def _read(
             na_values=[""],
             low_memory=False,
         )
-    except pandas.errors.ParserError as error:
+    except (csv.Error, pandas.errors.ParserError) as error:
         detail = str(error).rpartition("error: ")[2].strip()
         raise ValueError(
             f"The rows do not line up: {detail}. Check its quotes and separators."
@@ -173,15 +176,34 @@ def _labels(values: np.ndarray, name: str) -> np.ndarray:
         and np.all(values == values.round())
     ):
         return values.astype(np.int64)
+    if values.dtype == object:
+        _refuse_two_cases(cells.distinct(values)[0], name)
+    return values
+
+
+def _check_categories(values: np.ndarray, name: str) -> None:
+    """Refuse text that would be taken for categories, and is likelier a slip."""
+    if not cells.is_categorical(Cells(values)):
+        return
+    found = cells.distinct(values)[0]
+    _refuse_two_cases(found, name)
+    dressed = [value for value in found if _DRESSED_NUMBER.fullmatch(str(value))]
+    if 2 * len(dressed) > len(found):
+        raise ValueError(
+            f"Column {name!r} has formatted numbers or dates, such as {dressed[0]!r}. Save them "
+            "as plain numbers, drop the column, or declare it categorical."
+        )
+
+
+def _refuse_two_cases(found: list[Any], name: str) -> None:
     spelling: dict[str, str] = {}
-    for value in cells.distinct(values)[0] if values.dtype == object else ():
+    for value in found:
         first = spelling.setdefault(str(value).casefold(), value)
         if first != value:
             raise ValueError(
-                f"The labels {first!r} and {value!r} in column {name!r} differ only by case. "
-                "Spell them alike, or rename one if they are two classes."
+                f"The values {first!r} and {value!r} in column {name!r} differ only by case. "
+                "Spell them alike, or rename one if they are meant to differ."
             )
-    return values
 
 
 def _decimal_points(values: np.ndarray, name: str, layout: Layout) -> np.ndarray:
@@ -206,9 +228,11 @@ def _decimal_points(values: np.ndarray, name: str, layout: Layout) -> np.ndarray
 def _identifies_rows(name: str, values: np.ndarray, unnamed_first: bool) -> bool:
     """Whether a column is row names, a running number, or named like an identifier."""
     if cells.is_categorical(Cells(values)):
-        distinct = len(cells.distinct(values)[0])
-        enough = unnamed_first or _ID_NAME.fullmatch(name) or len(values) >= _FEW_ROWS
-        return bool(enough) and distinct > 0.9 * len(values)
+        found = cells.distinct(values)[0]
+        words = len(values) >= _FEW_ROWS and not _DRESSED_NUMBER.fullmatch(str(found[0]))
+        return bool(unnamed_first or _ID_NAME.fullmatch(name) or words) and len(found) > 0.9 * len(
+            values
+        )
     if values.dtype.kind not in "iuf" or np.any(values != values.round()):
         return False
     if unnamed_first or _ID_NAME.fullmatch(name):
