@@ -5,11 +5,29 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
+from jaxclf.core.arithmetic import ratio, reciprocal
 from jaxclf.core.columns import expand
 from jaxclf.core.precision import as_dtype, working_dtype
 from jaxclf.core.record import Record
+
+
+class Rescaling(Record):
+    """Rows written as (raw - origin) · scale, where many fits have `raw` in common."""
+
+    raw: Array
+    origin: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, raw: Array, origin: Array, scale: Array) -> Self:
+        """With `raw` brought within ±1, so that maps of it neither cancel nor overflow."""
+        first, middle, last = raw[0], raw[len(raw) // 2], raw[-1]
+        median = jnp.clip(middle, jnp.minimum(first, last), jnp.maximum(first, last))
+        unit = lax.stop_gradient(jnp.abs(raw - median[None]).max(axis=0))
+        origin = jnp.where(scale == 0, 0, ratio(origin - median, unit))
+        return cls((raw - median[None]) * reciprocal(unit)[None], origin, scale * unit)
 
 
 class Batch(Record):
@@ -24,6 +42,7 @@ class Batch(Record):
         binary: a promise that all weights are 0 or 1, so vmapped fits can share an order.
         complete: a promise that x is finite, so nothing need be masked. Neither promise
             changes a result.
+        source: how a scaler made x, for rules that can work on the rows before it.
     """
 
     x: Array
@@ -33,6 +52,7 @@ class Batch(Record):
     levels: tuple[int, ...] = ()
     binary: bool = False
     complete: bool = False
+    source: Rescaling | None = None
 
     def __post_init__(self) -> None:
         x = self.x if isinstance(self.x, jax.Array) else np.asarray(self.x)
@@ -53,8 +73,8 @@ class Batch(Record):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. A new array withdraws the promise about it."""
-        promises = {"binary": "weight", "complete": "x"}
-        withdrawn = {promise: False for promise, array in promises.items() if array in changes}
+        withdrawn: dict[str, Any] = {"binary": False} if "weight" in changes else {}
+        withdrawn |= {"complete": False, "source": None} if "x" in changes else {}
         return super().replace(**withdrawn | changes)
 
     def take(self, rows: Array) -> Self:

@@ -213,7 +213,8 @@ class Transformer(Model):
     """A model whose `predict` gives new features.
 
     Attributes:
-        rescales: whether it only moves each column's origin and changes its units.
+        rescales: whether it only moves each column's origin and changes its units. It
+            then has `affine(state)`, which gives the origin and scale of (x - origin) · scale.
     """
 
     rescales: ClassVar[bool] = False

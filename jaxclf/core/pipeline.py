@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxclf.core import order
-from jaxclf.core.batch import Batch
+from jaxclf.core.batch import Batch, Rescaling
 from jaxclf.core.columns import Column
 from jaxclf.core.model import Model, State, Transformer
 from jaxclf.core.status import failed
@@ -174,4 +174,7 @@ class Pipeline(Model):
 def _through(stage: Any, state: Any, batch: Batch) -> Batch:
     columns = stage.output(tuple(Column("", count) for count in batch.levels))
     levels = tuple(column.levels for column in columns)
-    return batch.replace(x=stage.predict(state, batch.x), levels=levels)
+    made = batch.replace(x=stage.predict(state, batch.x), levels=levels)
+    if batch.complete and getattr(stage, "rescales", False):
+        return made.replace(complete=True, source=Rescaling.of(batch.x, *stage.affine(state)))
+    return made

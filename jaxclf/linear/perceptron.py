@@ -8,7 +8,7 @@ from jaxclf.core.batch import Batch
 from jaxclf.core.loops.online import OnlineState, stochastic
 from jaxclf.core.model import Classifier
 from jaxclf.core.schedules import Rate
-from jaxclf.linear.rule import LinearRule, learns, with_bias
+from jaxclf.linear.rule import LinearRule, learns, outputs, training_outputs, with_bias
 
 
 class Perceptron(LinearRule, Classifier):
@@ -32,8 +32,8 @@ class Perceptron(LinearRule, Classifier):
     pocket: bool = True
 
     def init(self, key: Array, batch: Batch) -> OnlineState:
-        outputs = 1 if batch.classes == 2 else batch.classes
-        return self.start(key, batch, jnp.zeros((outputs, batch.x.shape[1] + 1), batch.x.dtype))
+        count = 1 if batch.classes == 2 else batch.classes
+        return self.start(key, batch, jnp.zeros((count, batch.x.shape[1] + 1), batch.x.dtype))
 
     @staticmethod
     def correction(scores: Array, y: Array, seen: Array) -> Array:
@@ -57,12 +57,17 @@ class Perceptron(LinearRule, Classifier):
 
     def loss(self, state: OnlineState, batch: Batch) -> Array:
         """The weight of the rows that are wrong."""
-        scores, own = self.scores(state, batch.x).T, batch.indicators().T
+        scores = _by_class(state, training_outputs(state.weights, batch))
+        own = batch.indicators().T
         right = jnp.where(own, scores, -np.inf).max(0) > jnp.where(own, -np.inf, scores).max(0)
         return jnp.sum(jnp.where(right, 0, batch.weight))
 
     def scores(self, state: OnlineState, x: Array) -> Array:
-        scores = (x @ state.weights[:, :-1].T).T + state.weights[:, -1:]
-        if len(state.seen.classes) == 2:
-            scores = scores * np.array([[-1], [1]], scores.dtype)
-        return jnp.where(state.seen.classes[:, None], scores, -np.inf).T
+        return _by_class(state, outputs(state.weights, x)).T
+
+
+def _by_class(state: OnlineState, values: Array) -> Array:
+    """[K, n] scores from the outputs, of which two classes have just one."""
+    if len(state.seen.classes) == 2:
+        values = values * np.array([[-1], [1]], values.dtype)
+    return jnp.where(state.seen.classes[:, None], values, -np.inf)

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.batch import Batch
+from jaxclf.core.arithmetic import reciprocal
+from jaxclf.core.batch import Batch, Rescaling
 from jaxclf.core.loops.lanes import Lap, scan_linear
 from jaxclf.core.loops.online import Online, OnlineState, later
 from jaxclf.core.schedules import rate_at
@@ -43,9 +44,36 @@ class LinearRule(Online):
         steps = later(state.steps, jnp.cumsum(live, dtype=np.int32) - live.astype(np.int32))
         rate, dtype = self.fields()["learning_rate"], batch.x.dtype
         rates = jnp.where(live, jax.vmap(lambda t: rate_at(rate, t, state.epochs, dtype))(steps), 0)
-        lap = Lap(
-            state.weights.T, with_bias(visits.x), visits.y, rates, learns(state), state.seen.classes
-        )
-        return scan_linear(self.correction, lap).T, later(
-            state.steps, jnp.sum(live, dtype=np.int32)
-        )
+        # Behind a scaler the scan runs on the raw rows, which the folds of a study share.
+        source = _source(batch)
+        x, gains = source.raw[jnp.maximum(rows[:, 0], 0)], source.scale**2 * learns(state)[:-1]
+        pull = source.origin * gains
+        last = 1 + pull @ source.origin - x @ pull
+        origin, gains = jnp.pad(source.origin, (0, 1)), jnp.pad(gains, (0, 1))
+        start = _on_raw_rows(state.weights, source).T
+        lap = Lap(start, with_bias(x), visits.y, rates, origin, gains, last, state.seen.classes)
+        end = scan_linear(self.correction, lap).T
+        slopes, bias = end[:, :-1], end[:, -1] + end[:, :-1] @ source.origin
+        weights = jnp.column_stack([slopes * reciprocal(source.scale)[None], bias])
+        return weights, later(state.steps, jnp.sum(live, dtype=np.int32))
+
+
+def outputs(weights: Array, x: Array) -> Array:
+    """[outputs, n] Wx, with the bias in the last column of the weights."""
+    return (x @ weights[:, :-1].T).T + weights[:, -1:]
+
+
+def training_outputs(weights: Array, batch: Batch) -> Array:
+    """The same for a batch, from the rows before its scaler if it has one."""
+    source = _source(batch)
+    return outputs(_on_raw_rows(weights, source), source.raw)
+
+
+def _source(batch: Batch) -> Rescaling:
+    ones = jnp.ones(batch.x.shape[1], batch.x.dtype)
+    return batch.source or Rescaling(jnp.asarray(batch.x), 0 * ones, ones)
+
+
+def _on_raw_rows(weights: Array, source: Rescaling) -> Array:
+    slopes = weights[:, :-1] * source.scale[None]
+    return jnp.column_stack([slopes, weights[:, -1] - slopes @ source.origin])

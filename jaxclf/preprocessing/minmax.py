@@ -7,7 +7,7 @@ from jaxclf.core.batch import Batch
 from jaxclf.core.model import State
 from jaxclf.core.spread import Seen
 from jaxclf.core.status import Status, first_of
-from jaxclf.preprocessing.standardize import Scaler, rescale
+from jaxclf.preprocessing.standardize import Scaler
 
 
 class MinMaxState(State):
@@ -33,6 +33,6 @@ class MinMax(Scaler):
         )
         return state.replace(seen=seen, status=status)
 
-    def predict(self, state: MinMaxState, x: Array) -> Array:
+    def extent(self, state: MinMaxState) -> tuple[Array, Array]:
         seen = state.seen
-        return rescale(state.levels, x, seen.low, jnp.where(seen.varied, seen.high - seen.low, 0))
+        return seen.low, jnp.where(seen.varied, seen.high - seen.low, 0)

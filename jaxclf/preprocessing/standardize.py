@@ -1,5 +1,7 @@
 """Scaling to mean 0 and standard deviation 1."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -25,12 +27,18 @@ class Scaler(OnePass, Transformer):
     def invariances(self) -> frozenset[str]:
         return frozenset({"origin", "scale", "units"})
 
+    def extent(self, state: Any) -> tuple[Array, Array]:
+        """Each column's origin and width."""
+        raise NotImplementedError
 
-def rescale(levels: tuple[int, ...], x: Array, origin: Array, width: Array) -> Array:
-    """Apply a `Scaler`'s map."""
-    numeric = columns.numeric(levels)
-    origin = jnp.where(numeric & (width > 0), origin, 0)
-    return (x - origin[None]) * jnp.where(numeric, reciprocal(width), 1)[None]
+    def affine(self, state: Any) -> tuple[Array, Array]:
+        """The origin and the scale of the map (x - origin) · scale."""
+        (origin, width), numeric = self.extent(state), columns.numeric(state.levels)
+        return jnp.where(numeric & (width > 0), origin, 0), jnp.where(numeric, reciprocal(width), 1)
+
+    def predict(self, state: Any, x: Array) -> Array:
+        origin, scale = self.affine(state)
+        return (x - origin[None]) * scale[None]
 
 
 class StandardizeState(State):
@@ -60,5 +68,5 @@ class Standardize(Scaler):
         spread = state.spread.merge(batch)
         return state.replace(spread=spread, status=spread.status)
 
-    def predict(self, state: StandardizeState, x: Array) -> Array:
-        return rescale(state.levels, x, state.mean, state.deviation)
+    def extent(self, state: StandardizeState) -> tuple[Array, Array]:
+        return state.mean, state.deviation

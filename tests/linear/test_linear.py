@@ -114,16 +114,20 @@ def test_a_logistic_update_remembers_earlier_rows():
     np.testing.assert_allclose(pieces.posterior(x), whole, atol=0.005)
 
 
+@pytest.mark.parametrize("scaler", [None, jc.Standardize(), jc.MinMax()], ids=type)
 @pytest.mark.parametrize("k", [2, 4])
-def test_lanes_that_share_an_order_equal_the_plain_rule(k):
+def test_lanes_that_share_an_order_equal_the_plain_rule(k, scaler):
     x, y = blobs(40, 3, k)
     masks = 1.0 * (np.random.default_rng(0).random((5, 40)) < 0.8)
     x[masks[0] > 0, 0] = 3  # constant in the first lane alone
     model = jc.Perceptron(jc.InverseTime(), epochs=3)
+    if scaler is not None:
+        x, model = x * [1, 1e-170, 1e9] + [0, 0, 1e12], jc.Pipeline(scale=scaler, rule=model)
 
     def fit(weight, promise):
         batch = jc.Batch(x, y, weight, binary=promise, complete=promise)
-        return model.fit(jax.random.key(0), batch).weights
+        state = model.fit(jax.random.key(0), batch)
+        return (state if scaler is None else state["rule"]).weights
 
     with jax.enable_x64(True):
         together = jax.vmap(lambda weight: fit(weight, True))(masks)

@@ -24,7 +24,8 @@ class Lap(NamedTuple):
         weights: [p, outputs] at the start.
         x, y: [steps, p] finite rows and [steps] classes, in the order of their visits.
         rates: [steps], zero for an empty step.
-        learns: [p] ones for the columns whose weights move.
+        origin, gains: [p]; the weights move along (x - origin) · gains.
+        last: [steps], what replaces the last entry of that direction.
         seen: [K] the classes that have had rows.
     """
 
@@ -32,7 +33,9 @@ class Lap(NamedTuple):
     x: Array
     y: Array
     rates: Array
-    learns: Array
+    origin: Array
+    gains: Array
+    last: Array
     seen: Array
 
 
@@ -62,15 +65,17 @@ def _batchable(correction: Correction) -> Callable[[Lap], Array]:
 
 def _scan(correction: Correction, lanes: int, mapped: Sequence[bool], lap: Lap) -> Array:
     """[lanes, p, outputs] weights. A field that is `mapped` has a first axis of lanes."""
-    weights, x, y, rates, learns, seen = (
+    weights, x, y, rates, origin, gains, last, seen = (
         jnp.moveaxis(array, 0, -1) if own else array[..., None]
         for array, own in zip(lap, mapped, strict=True)
     )
     p, outputs, _ = weights.shape
+    is_last = jnp.arange(p)[:, None] == p - 1
     at = functools.partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
 
     def moved(weights: Array, change: Array, i: Array) -> Array:
-        return weights + (at(x, i) * learns)[:, None] * change[None]
+        direction = jnp.where(is_last, at(last, i)[None], (at(x, i) - origin) * gains)
+        return weights + direction[:, None] * change[None]
 
     # Each change is applied at the start of the next step. Applied at once, XLA would
     # fuse it into the update and work it out again for every column.
