@@ -33,6 +33,13 @@ def describe(commands: Any) -> None:
     add("--key", type=int, default=0, metavar="N", help="the random key (default: 0)")
     add("--drop", action="append", default=[], metavar="NAME", help="leave this column out")
     add(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="use it though it looks like IDs",
+    )
+    add(
         "--categorical",
         action="append",
         default=[],
@@ -83,10 +90,10 @@ def _prepared(model: jc.Model, data: jc.Data) -> jc.Model:
 
 def _read(options: argparse.Namespace) -> jc.Data:
     if options.file is None:
-        if options.label or options.drop or options.categorical:
-            raise ValueError("--label, --drop and --categorical name columns of a FILE. Give one.")
+        if options.label or options.drop or options.keep or options.categorical:
+            raise ValueError("The options that name columns need a FILE. Give one.")
         return jc.datasets.wdbc()
-    names = "drop", "categorical", "header", "separator", "encoding"
+    names = "drop", "keep", "categorical", "header", "separator", "encoding"
     return jc.read_table(
         options.file, options.label, **{name: getattr(options, name) for name in names}
     )

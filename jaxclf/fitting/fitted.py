@@ -120,10 +120,8 @@ class Fitted:
         """
         self._require_classifier()
         checks.require_labels(test)
-        test, stakes = (
-            test.conform(self.schema, self.classes),
-            Stakes.of(self.classes, costs, priors),
-        )
+        test = test.conform(self.schema, self.classes)
+        stakes = Stakes.of(self.classes, costs, priors)
         y, actions = checks.require_labels(test), self._follow(Policy.decide, stakes, test)
         confusion = confusion_matrix(y, actions, test.weight, stakes.losses.shape)
         stakes.class_weights(confusion.sum(axis=1))  # raises if a class with a prior has no rows

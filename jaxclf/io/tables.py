@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import os
-import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable
@@ -13,16 +12,9 @@ from typing import Any
 import numpy as np
 
 from jaxclf.fitting import cells
-from jaxclf.fitting.cells import Cells
 from jaxclf.fitting.data import Data
-from jaxclf.io.layout import COMMA_NUMBER, MISSING, Layout, find_layout
-
-_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?id|index|row[\W_]?(names?|num(ber)?)?|unnamed: 0)|.*[a-z](Id|ID)"
-)
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]?\s*\d[\d\s.,'’/:]*[%$€£¥)]?|\d{4}-\d\d-\d\d.*")
-_FEW_ROWS = 20  # below this, a count or a run of distinct names may be a real feature
+from jaxclf.io import values
+from jaxclf.io.layout import Layout, find_layout
 
 
 def read_table(
@@ -30,6 +22,7 @@ def read_table(
     label: str | None = None,
     *,
     drop: Iterable[str] = (),
+    keep: Iterable[str] = (),
     categorical: Iterable[str] = (),
     header: bool | None = None,
     separator: str | None = None,
@@ -43,45 +36,39 @@ def read_table(
     Args:
         label: the name of the label's column; by default the last.
         drop: columns to leave out.
+        keep: columns to use though they look like identifiers.
         categorical: columns that hold categories though they look like numbers.
         header: whether the first row names the columns; by default judged from the rows.
             Without one they are named V1, V2 and so on.
         separator: by default whichever of comma, semicolon and tab fits the file.
     """
-    drop, categorical = (
-        [given] if isinstance(given, str) else list(given) for given in (drop, categorical)
-    )
+    drop, keep, categorical = map(_names, (drop, keep, categorical))
     columns, lines, layout = _read(os.fspath(path), header, separator, encoding)
-    label = (
-        [name for name in columns if name not in drop][-1] if label is None else cells.tidy(label)
-    )
-    for name in (label, *drop, *categorical):
+    first, unnamed = next(iter(columns)), layout.names is not None and not layout.names[0]
+    if label is None:
+        label = next((name for name in reversed(columns) if name not in drop), first)
+    for name in (label := cells.tidy(label), *drop, *keep, *categorical):
         if name not in columns:
-            raise ValueError(
-                f"There is no column {name!r}. The columns are {cells.listed(list(columns))}."
-            )
-    y = _labels(columns.pop(label), label)
-    features = {
-        name: values if name in categorical else _decimal_points(values, name, layout)
-        for name, values in columns.items()
-        if name not in drop
-    }
-    unnamed_first = layout.names is not None and layout.names[0] == ""
+            known = cells.listed(list(columns))
+            raise ValueError(f"There is no column {name!r}. The columns are {known}.")
+    y = values.as_labels(columns.pop(label), label)
+    features = {name: column for name, column in columns.items() if name not in drop}
+    categorical = [name for name in categorical if name in features]
     for name in [name for name in features if name not in categorical]:
-        if _identifies_rows(name, features[name], unnamed_first and name == "V1"):
-            warnings.warn(
-                f"Column {name!r} identifies the rows, so it is left out.",
-                UserWarning,
-                stacklevel=2,
-            )
+        column = features[name] = values.decimal_points(features[name], name, layout)
+        if name not in keep and values.identifies_rows(name, column, name == first, unnamed):
+            message = f"Column {name!r} identifies the rows, so it is left out; `keep` keeps it."
+            warnings.warn(message, UserWarning, stacklevel=2)
             del features[name]
         else:
-            _check_categories(features[name], name)
+            values.check_categories(column, name)
     if not features:
         raise ValueError(f"The table has no columns besides the label {label!r}. Add a feature.")
-    return Data(
-        features, y, categorical=[name for name in categorical if name in features], lines=lines
-    )
+    return Data(features, y, categorical=categorical, lines=lines)
+
+
+def _names(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def read_costs(path: str | os.PathLike[str]) -> dict[Any, dict[str, float]]:
@@ -95,9 +82,9 @@ def read_costs(path: str | os.PathLike[str]) -> dict[Any, dict[str, float]]:
     if None in names or len(set(names)) < len(names):
         raise ValueError("The first column of the costs must name each true class once.")
     costs: dict[Any, dict[str, float]] = {name: {} for name in names}
-    for action, values in actions:
-        values = _decimal_points(values, action, layout).tolist()
-        for name, line, value in zip(names, lines, values, strict=True):
+    for action, column in actions:
+        written = values.decimal_points(column, action, layout).tolist()
+        for name, line, value in zip(names, lines, written, strict=True):
             cost = np.inf if value == "∞" else cells.as_number(value)
             if cost is None or np.isnan(cost):
                 raise ValueError(
@@ -141,7 +128,7 @@ def _read(
         raise ValueError(
             f"The rows do not line up: {detail}. Check its quotes and separators."
         ) from error
-    arrays = [_without_markers(frame[j].to_numpy()) for j in frame]
+    arrays = [values.without_markers(frame[j].to_numpy()) for j in frame]
     filled = np.array([pandas.notna(array) for array in arrays])
     lines = layout.first_line + np.arange(len(frame))
     if (too_long := filled[layout.width :].any(axis=0)).any():
@@ -156,85 +143,3 @@ def _read(
         raise ValueError(f"Two columns are named {twice[0]!r}. Rename one of them.")
     rows = filled.any(axis=0)
     return {name: arrays[j][rows] for name, j in zip(names, used, strict=True)}, lines[rows], layout
-
-
-def _without_markers(values: np.ndarray) -> np.ndarray:
-    """Text tidied, with None for each spelling of a missing value."""
-    if values.dtype != object:
-        return values
-    found, codes = cells.distinct(values)
-    return np.array([*(None if value in MISSING else value for value in found), None], object)[
-        codes
-    ]
-
-
-def _labels(values: np.ndarray, name: str) -> np.ndarray:
-    """Whole numbers as integers, and no two spellings of one class."""
-    if (
-        values.dtype.kind == "f"
-        and np.all(np.abs(values) < 2**53)
-        and np.all(values == values.round())
-    ):
-        return values.astype(np.int64)
-    if values.dtype == object:
-        _refuse_two_cases(cells.distinct(values)[0], name)
-    return values
-
-
-def _check_categories(values: np.ndarray, name: str) -> None:
-    """Refuse text that would be taken for categories, and is likelier a slip."""
-    if not cells.is_categorical(Cells(values)):
-        return
-    found = cells.distinct(values)[0]
-    _refuse_two_cases(found, name)
-    dressed = [value for value in found if _DRESSED_NUMBER.fullmatch(str(value))]
-    if 2 * len(dressed) > len(found):
-        raise ValueError(
-            f"Column {name!r} has formatted numbers or dates, such as {dressed[0]!r}. Save them "
-            "as plain numbers, drop the column, or declare it categorical."
-        )
-
-
-def _refuse_two_cases(found: list[Any], name: str) -> None:
-    spelling: dict[str, str] = {}
-    for value in found:
-        first = spelling.setdefault(str(value).casefold(), value)
-        if first != value:
-            raise ValueError(
-                f"The values {first!r} and {value!r} in column {name!r} differ only by case. "
-                "Spell them alike, or rename one if they are meant to differ."
-            )
-
-
-def _decimal_points(values: np.ndarray, name: str, layout: Layout) -> np.ndarray:
-    """Rewrite decimal commas, unless they might as well separate thousands."""
-    if values.dtype != object:
-        return values
-    found, codes = cells.distinct(values)
-    commas = [cell for cell in found if COMMA_NUMBER.fullmatch(str(cell))]
-    if not commas:
-        return values
-    doubtful = layout.separator != ";" and all(map(_THOUSANDS.fullmatch, commas))
-    points = [cell for cell in found if "." in str(cell) and cells.as_number(cell) is not None]
-    if doubtful or (points and any(map(_THOUSANDS.fullmatch, commas))):
-        raise ValueError(
-            f"In column {name!r}, the comma of {commas[0]!r} could mark decimals or thousands. "
-            "Save the numbers with decimal points and no thousands separators."
-        )
-    rewritten = {cell: cell.replace(",", ".") for cell in commas}
-    return np.array([*(rewritten.get(cell, cell) for cell in found), None], object)[codes]
-
-
-def _identifies_rows(name: str, values: np.ndarray, unnamed_first: bool) -> bool:
-    """Whether a column is row names, a running number, or named like an identifier."""
-    if cells.is_categorical(Cells(values)):
-        found = cells.distinct(values)[0]
-        words = len(values) >= _FEW_ROWS and not _DRESSED_NUMBER.fullmatch(str(found[0]))
-        return bool(unnamed_first or _ID_NAME.fullmatch(name) or words) and len(found) > 0.9 * len(
-            values
-        )
-    if values.dtype.kind not in "iuf" or np.any(values != values.round()):
-        return False
-    if unnamed_first or _ID_NAME.fullmatch(name):
-        return len(np.unique(values)) > 0.9 * len(values)
-    return len(values) >= _FEW_ROWS and bool(np.all(np.diff(values) == 1))

@@ -59,6 +59,7 @@ def test_gzip_no_header_and_a_chosen_label(read):
         ('"",', '"{}"'),
         ("", "{}"),
         ("n,", "{}"),
+        ("sample,", "{}5"),
         ("who,", "p{}"),
         ("PatientID,", "{}7"),
     ],
@@ -67,6 +68,11 @@ def test_identifiers_do_not_leak_the_class(read, header, name):
     rows = [f"{name.format(i)},{i % 3}.5,{'ab'[i // 15]}\n" for i in range(30)]
     with pytest.warns(UserWarning, match="identifies the rows"):
         assert read(f"{header}size,kind\n" + "".join(rows)).names == ("size",)
+
+
+def test_a_rising_feature_can_be_kept(read):
+    rows = "".join(f"{i},{'ab'[i // 15]}\n" for i in range(30))
+    assert read("dose,kind\n" + rows, keep="dose").names == ("dose",)
 
 
 @pytest.mark.parametrize(
