@@ -13,7 +13,7 @@ def perceptron_by_numpy(model, batch, rates):
     w, history = np.zeros((1 if k == 2 else k, batch.x.shape[1] + 1)), []
     for epoch, rate in enumerate(rates):
         for row in model.batches(state.replace(epochs=np.int32(epoch)), batch):
-            x, y = np.append(row.x[0], 1.0), int(row.y[0])
+            x, y = np.array([*row.x[0], 1], float), int(row.y[0])
             if k == 2:
                 w += rate * (2 * y - 1) * x * ((2 * y - 1) * w[0] @ x <= 0)
                 continue

@@ -75,7 +75,7 @@ def test_the_curves_are_the_peers():
     assert np.trapezoid(true, false) == pytest.approx(
         roc_auc_score(Y == 2, result.posteriors[:, 2])
     )
-    expected = calibration_curve(Y == 2, result.posteriors[:, 2], n_bins=10)
+    expected = calibration_curve(Y == 2, result.posteriors[:, 2], n_bins=10, strategy="uniform")
     np.testing.assert_allclose(jc.plot.calibration(result).lines[-1].get_data(), expected[::-1])
     assert jc.plot.cost_curve(result).lines[-1].get_ydata()[100] == pytest.approx(
         np.min(1 - true + false) / 2
