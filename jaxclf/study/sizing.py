@@ -11,6 +11,7 @@ from jaxclf.study.shared_sums import Route, depends_on_moments
 
 _MOST_FOLDS_TO_ADD = 32
 _CACHE_BYTES = 16 << 20  # on a CPU, a larger chunk of closed-form fits waits for memory
+_LEAST_LANES = {"product": 64}  # each of its chunks reads the sums of all the rows
 _LITTLE_WORK = 3e8  # cells read; unoptimized, about a second
 _SCAN_LANES = 64  # on a CPU, enough to spread the fixed cost of a scan's step
 
@@ -47,12 +48,8 @@ def choose(model: Model, candidates: int, plan: Plan, batch: Batch, room: Room) 
     per_fit = size.from_rows if route in ("plain", "weigh") else size.from_moments
     lanes = room.chunk / per_fit
     if jax.default_backend() == "cpu":
-        lanes = min(
-            lanes,
-            _SCAN_LANES
-            if route == "plain"
-            else max(_CACHE_BYTES / per_fit, 64 if route == "product" else 16),
-        )
+        cached = max(_CACHE_BYTES / per_fit, _LEAST_LANES.get(route, 16))
+        lanes = min(lanes, _SCAN_LANES if route == "plain" else cached)
     unit = plan.folds if route == "other folds" else 1
     # Candidates come first, since they share the work on a split's rows.
     together = _even(candidates, int(lanes) // unit, room.threads if plan.count == unit else 1)
@@ -107,11 +104,8 @@ def _estimate(model: Model, plan: Plan, batch: Batch) -> _Bytes:
     p = sum(count or 1 for count in batch.levels)
     form = getattr(model.final, "form", "pooled")
     scatter = {"diagonal": k * p, "pooled": p * p, "full": k * p * p}[form]
-    testing = plan.width * (
-        k * p
-        if form == "full"
-        else 2 * k + (0 if plan.draws else (5 if form == "diagonal" else 3) * p)
-    )
+    copies = 0 if plan.draws else 5 if form == "diagonal" else 3  # of the gathered test rows
+    testing = plan.width * (k * p if form == "full" else 2 * k + copies * p)
     from_moments = cell * (testing + 6 * scatter)
     return _Bytes(
         from_moments, from_moments + cell * n * 3 * (p + k), cell * n * (scatter + 2 * k * p)

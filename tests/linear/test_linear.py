@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from support import B_X, B_Y, blobs
 
@@ -89,6 +90,14 @@ def test_logistic_minimizes_its_objective(name, penalty):
     peer = LogisticRegression(C=c, solver="newton-cholesky", tol=1e-12).fit(z, data.y)
     fitted = jc.fit(jc.Logistic(penalty), data)
     np.testing.assert_allclose(fitted.posterior(data), peer.predict_proba(z), atol=1e-6)
+
+
+def test_logistic_coefficients_in_the_columns_own_units_give_its_posteriors():
+    x, y = blobs()
+    x = x * [1, 10, 100] + 7
+    fitted = jc.fit(jc.Logistic(), jc.Data(x, y))
+    scores = x @ fitted.state.coefficients.T + fitted.state.intercepts
+    np.testing.assert_allclose(softmax(scores, axis=1), fitted.posterior(x), atol=1e-12)
 
 
 def test_logistic_stays_finite_on_separable_classes():
