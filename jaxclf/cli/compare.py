@@ -10,6 +10,7 @@ from typing import Any
 import jaxclf as jc
 
 _ENOUGH_TESTS = 5000  # held-out predictions; smaller tables repeat their folds, up to 5 times
+_SCORING_RULES = "perceptron", "adaline"
 
 
 def describe(commands: Any) -> None:
@@ -70,10 +71,13 @@ def candidates(data: jc.Data, costed: bool) -> dict[str, jc.Model]:
         "nearest_mean": jc.NearestMean(),
         "logistic": jc.Logistic(),
         "perceptron": jc.Perceptron(epochs=20),
+        "adaline": jc.Adaline(epochs=20),
+        "mlp": jc.MLP(),
         "majority": jc.Majority(),
     }
-    if costed:  # decisions need posteriors
-        models["perceptron"] = jc.EmpiricalPosterior(models["perceptron"])
+    for name, model in models.items():
+        if costed and name in _SCORING_RULES:  # decisions need posteriors
+            models[name] = jc.EmpiricalPosterior(model)
     return {name: _prepared(model, data) for name, model in models.items()}
 
 

@@ -43,6 +43,7 @@ class Batch(Record):
         complete: a promise that x is finite, so nothing need be masked. Neither promise
             changes a result.
         source: how a scaler made x, for rules that can work on the rows before it.
+        met: whether the state has already taken note of these rows, in `init` or `reopen`.
     """
 
     x: Array
@@ -53,6 +54,7 @@ class Batch(Record):
     binary: bool = False
     complete: bool = False
     source: Rescaling | None = None
+    met: bool = False
 
     def __post_init__(self) -> None:
         x = self.x if isinstance(self.x, jax.Array) else np.asarray(self.x)
@@ -106,6 +108,10 @@ class Batch(Record):
     def present_classes(self) -> Array:
         """[K] booleans that mark the classes with a live row."""
         return jnp.any(self.indicators() & (self.weight[:, None] > 0), axis=0)
+
+    def shares(self) -> Array:
+        """[n] the weights, scaled to sum to one."""
+        return ratio(self.weight, self.weight.sum())
 
     def class_weights(self) -> Array:
         """[K] the weight of each class."""

@@ -20,7 +20,7 @@ from jaxclf.core.status import Status
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 _PURE = (
-    *("init", "step", "end_pass", "finish", "fit", "resume"),
+    *("init", "step", "end_pass", "finish", "fit", "resume", "final_batch"),
     *("predict", "scores", "posterior", "transform", "training_priors", "mahalanobis"),
 )
 
@@ -31,10 +31,12 @@ class State(Record):
     Attributes:
         status: a `Status` code.
         culprit: the index of the class that made the fit fail, or -1.
+        history: a `History`, if the model was asked for one.
     """
 
     status: Array = dataclasses.field(default=Status.OK.code, kw_only=True)
     culprit: Array = dataclasses.field(default=np.int32(-1), kw_only=True)  # type: ignore[assignment]
+    history: Any = dataclasses.field(default=None, kw_only=True)
 
 
 def pure(method: Method) -> Method:
@@ -135,10 +137,26 @@ class Model(Settings):
         """What the loop does between passes."""
         return state
 
+    def observe(self, state: Any, batch: Batch) -> dict[str, Any]:
+        """An entry for the history."""
+        return {}
+
     @property
     def final(self) -> "Model":
         """The model that answers `predict`: this one, or a pipeline's last stage."""
         return self
+
+    def final_state(self, state: Any) -> Any:
+        """That model's state."""
+        return state
+
+    def final_batch(self, state: Any, batch: Batch) -> Batch:
+        """The rows as that model gets them."""
+        return batch
+
+    def with_final_state(self, state: Any, final: Any) -> Any:
+        """The state, with that model's replaced."""
+        return final
 
     @property
     def is_random(self) -> bool:

@@ -77,6 +77,11 @@ class Moments(Record):
         within = squares(self.scatter, self.form).sum(axis=0)
         return within + jnp.sum(self.present * self.offsets() ** 2, axis=0)
 
+    def total_scatter(self) -> Array:
+        """[p, p] the same with the products, for the forms that keep them."""
+        within, offsets = self.scatter.reshape(-1, *self.scatter.shape[-2:]).sum(0), self.offsets()
+        return within + (self.present * offsets).T @ offsets
+
     def out_of_range(self) -> Array:
         """Whether a value was NaN, or its square overflowed or underflowed."""
         total = self.total_squares()

@@ -10,16 +10,10 @@ import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.batch import Batch
+from jaxclf.core.draws import fold_in, scramble
 from jaxclf.core.record import Record
 
 _ROUNDS = 6
-
-
-def scramble(value: Array, salt: Array) -> Array:
-    """A hash of unsigned 32-bit integers: two rounds of shifting and multiplying."""
-    value = (value ^ salt) * np.uint32(0x9E3779B1)
-    value = (value ^ (value >> 15)) * np.uint32(0x85EBCA6B)
-    return value ^ (value >> 13)
 
 
 def shuffle(position: Array, size: Array, seed: Array) -> Array:
@@ -77,6 +71,22 @@ class Epoch(Record):
         return jnp.where(position < self.slots, rows, -1).reshape(self.shape)
 
 
+def total_visits(weight: Array) -> Array:
+    """The expected length of an epoch: Σw, or the number of live rows if that is more."""
+    return lax.stop_gradient(jnp.maximum(jnp.sum(weight), jnp.sum(weight > 0, dtype=weight.dtype)))
+
+
+def set_aside(seed: Array, batch: Batch, share: Array) -> Array:
+    """[n] marks on a random share of each class's live rows, rounded down."""
+    n = len(batch.weight)
+    place = shuffle(jnp.arange(n, dtype=np.int32), jnp.int32(n), fold_in(seed[0], seed[-1]))
+    rows = batch.take(place)
+    member = rows.indicators() & (rows.weight[:, None] > 0)
+    rank = jnp.sum(jnp.where(member, jnp.cumsum(member, 0, dtype=batch.x.dtype), 0), axis=1)
+    aside = (rank > 0) & (jnp.floor(rank * share) > jnp.floor((rank - 1) * share))
+    return jnp.zeros(n, bool).at[place].set(aside, unique_indices=True)
+
+
 def epoch(seed: Array, number: Array, batch: Batch, batch_size: int) -> Epoch:
     """The order of an epoch.
 
@@ -91,8 +101,7 @@ def epoch(seed: Array, number: Array, batch: Batch, batch_size: int) -> Epoch:
     shape = (-(-n // batch_size), batch_size)
     if batch.binary and batch_size == 1:
         return Epoch(seed, None, jnp.int32(n), shape)
-    live = jnp.sum(weight > 0, dtype=weight.dtype)
-    weight = lax.stop_gradient(weight * jnp.maximum(1, live / jnp.sum(weight)))
+    weight = lax.stop_gradient(weight * (total_visits(weight) / jnp.sum(weight)))
     coin = scramble(scramble(jnp.arange(n, dtype=np.uint32), ~seed), seed) >> 8
     up = coin.astype(weight.dtype) < (weight % 1) * 2**24
     visits = jnp.where(batch.weight > 0, weight.astype(np.int32) + up.astype(np.int32), 0)

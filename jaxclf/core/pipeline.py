@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.core import order
 from jaxclf.core.batch import Batch, Rescaling
 from jaxclf.core.columns import Column
+from jaxclf.core.draws import scramble
 from jaxclf.core.model import Model, State, Transformer
 from jaxclf.core.status import failed
 
@@ -64,6 +64,18 @@ class Pipeline(Model):
     def final(self) -> Model:
         return self.stages[-1].final
 
+    def final_state(self, state: PipelineState) -> Any:
+        return self.stages[-1].final_state(state.stages[-1])
+
+    def final_batch(self, state: PipelineState, batch: Batch) -> Batch:
+        for stage, fitted in zip(self.stages[:-1], state.stages, strict=False):
+            batch = _through(stage, fitted, batch)
+        return self.stages[-1].final_batch(state.stages[-1], batch)
+
+    def with_final_state(self, state: PipelineState, final: Any) -> PipelineState:
+        last = self.stages[-1].with_final_state(state.stages[-1], final)
+        return self._state(*state.stages[:-1], last)
+
     @property
     def passes(self) -> int:
         return self.stages[-1].passes
@@ -105,7 +117,7 @@ class Pipeline(Model):
     def init(self, key: Array, batch: Batch) -> PipelineState:
         states = []
         for position, stage in enumerate(self.stages[:-1]):
-            bits = order.scramble(jax.random.key_data(key), jnp.uint32(position + 1))
+            bits = scramble(jax.random.key_data(key), jnp.uint32(position + 1))
             own_key = jax.random.wrap_key_data(bits, impl=jax.random.key_impl(key))
             states.append(stage.fit(own_key, batch))
             batch = _through(stage, states[-1], batch)

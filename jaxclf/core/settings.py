@@ -41,10 +41,16 @@ class Settings(Record):
             span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
             self._refuse(name, f"a number {span}")
 
-    def require_count(self, name: str) -> None:
-        """Refuse anything but a positive whole number."""
-        if type(getattr(self, name)) is not int or getattr(self, name) < 1:
-            self._refuse(name, "a whole number of at least 1")
+    def require_count(self, name: str, least: int = 1) -> None:
+        """Refuse anything but a whole number from `least` up."""
+        if type(getattr(self, name)) is not int or getattr(self, name) < least:
+            self._refuse(name, f"a whole number of at least {least}")
+
+    def require_counts(self, name: str) -> None:
+        """Refuse anything but a tuple of positive whole numbers."""
+        value = getattr(self, name)
+        if not (isinstance(value, tuple) and all(type(n) is int and n > 0 for n in value)):
+            self._refuse(name, "a tuple of whole numbers of at least 1")
 
     def require_choice(self, name: str, *choices: object) -> None:
         """Refuse anything but one of the choices."""
@@ -72,7 +78,7 @@ class Settings(Record):
     def scalars(self) -> set[str]:
         """The hyperparameters that are single numbers in any one fit."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
-        return {field.name for field in fields if isinstance(field.default, float)}
+        return {f.name for f in fields if isinstance(f.default, float) or f.name == "learning_rate"}
 
     def _paths(self) -> list[str]:
         paths = []
@@ -103,7 +109,8 @@ def _canonical(value: Any, real: bool) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     if not real:
-        return tuple(value) if isinstance(value, list) else value
+        several = type(value) in (list, tuple)
+        return tuple(_canonical(item, False) for item in value) if several else value
     if isinstance(value, int):
         return float(value)
     if hasattr(value, "keys"):  # a mapping or a pandas Series

@@ -54,6 +54,12 @@ def whiten(covariances: Array, offsets: Array) -> Whitening:
     return Whitening(*factorize(covariances, offsets, deviations, tolerance))
 
 
+def pseudo_inverse(matrix: Array) -> Array:
+    """The inverse over the independent columns, with zeros for the others."""
+    factor = whiten(matrix[None], jnp.zeros_like(matrix[:1])).matrices[0]
+    return factor.T @ factor
+
+
 def _by_column(
     matrices: Array, offsets: Array, deviations: Array, tolerance: float
 ) -> tuple[Array, Array]:

@@ -102,6 +102,14 @@ def as_class(name: Any, classes: Sequence[Any]) -> Any:
     return next((c for c in spelled if not isinstance(c, str)), name)
 
 
+def class_index(name: Any, classes: Sequence[Any]) -> int:
+    """The position of a named class; for None, of the last."""
+    label = classes[-1] if name is None else as_class(name, classes)
+    if label not in classes:
+        raise ValueError(f"There is no class {name!r}. The classes are {listed(classes)}.")
+    return classes.index(label)
+
+
 def by_name(given: Any, classes: Sequence[Any], what: str) -> list[Any]:
     """The values of a mapping from class names, in the order of the classes."""
     named = {as_class(name, classes): value for name, value in given.items()}

@@ -20,6 +20,7 @@ from jaxclf.fitting import checks
 from jaxclf.fitting.cells import array_row
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.evaluation import Evaluation, confusion_matrix
+from jaxclf.fitting.history import History
 from jaxclf.fitting.schema import Schema, Table
 from jaxclf.fitting.stakes import Stakes, require_posteriors
 
@@ -47,6 +48,7 @@ class Fitted:
         classes: the sorted labels; the columns of `posterior` follow them.
         schema: the training columns' names and levels.
         center: a point amid the training rows.
+        earlier: the history before the last `update`.
     """
 
     model: Any
@@ -54,11 +56,39 @@ class Fitted:
     classes: np.ndarray
     schema: Schema
     center: np.ndarray
+    earlier: History | None = None
 
     @property
     def status(self) -> Status:
         """How the fit ended."""
         return Status(int(self.state.status))
+
+    @property
+    def history(self) -> History:
+        """What a model with `history=True` noted at the start and after each pass."""
+        if (kept := self.model.final_state(self.state).history) is None:
+            raise ValueError(f"{self._name} kept no history. Rules that learn take history=True.")
+        return History.of(kept, self.earlier)
+
+    def with_weights(self, weights: np.ndarray, mask: np.ndarray | None = None) -> Self:
+        """An online rule with other weights, and a mask on them, each as one flat vector."""
+        state = self.model.final_state(self.state)
+        leaves, tree = jax.tree.flatten(state.weights)
+        ends = np.cumsum([leaf.size for leaf in leaves])[:-1]
+
+        def shaped(vector: np.ndarray) -> Any:
+            parts = zip(np.split(vector, ends), leaves, strict=True)
+            return tree.unflatten(part.reshape(a.shape).astype(a.dtype) for part, a in parts)
+
+        state = state.replace(
+            weights=shaped(weights),
+            mask=state.mask if mask is None else shaped(mask),
+            average=None if state.average is None else shaped(weights),
+            latest=None,
+        )
+        with data_precision():
+            state = jax.device_get(self.model.with_final_state(self.state, state))
+        return dataclasses.replace(self, state=state)
 
     def predict(self, x: Any) -> np.ndarray:
         """Each row's label; for a transformer, its new features."""
@@ -94,15 +124,16 @@ class Fitted:
 
     def scores(self, x: Any) -> np.ndarray:
         """[n, K] a classifier's scores, of which the highest wins."""
-        self._require_classifier()
+        self.require_classifier()
         return self.apply(self.model.scores, x)
 
-    def _require_classifier(self) -> None:
+    def require_classifier(self) -> None:
+        """Raise unless the model is one."""
         if not isinstance(self.model.final, Classifier):
             raise TypeError(f"{self._name} is not a classifier. End a Pipeline with one.")
 
     def _follow(self, method: Callable[..., Any], stakes: Stakes, x: Any) -> np.ndarray:
-        self._require_classifier()
+        self.require_classifier()
         policy = stakes.policy(self.model)
         return self.apply(lambda state, rows: _under(method)(policy, state, self.model, rows), x)
 
@@ -118,7 +149,7 @@ class Fitted:
         With `costs` the rows are decided under them. With `priors` each class counts by
         its prior, and posteriors are adjusted to them.
         """
-        self._require_classifier()
+        self.require_classifier()
         checks.require_labels(test)
         test = test.conform(self.schema, self.classes)
         stakes = Stakes.of(self.classes, costs, priors)
@@ -134,7 +165,9 @@ class Fitted:
         checks.bind(self.model, data)
         with data_precision():
             state = self.model.resume(self.state, checks.training_batch(data))
-        return dataclasses.replace(self, state=jax.device_get(state))._checked(stream=True)
+        earlier = None if self.model.final_state(self.state).history is None else self.history
+        updated = dataclasses.replace(self, state=jax.device_get(state), earlier=earlier)
+        return updated._checked(stream=True)
 
     @property
     def _name(self) -> str:
@@ -158,7 +191,7 @@ class Fitted:
             why = cause(self.state.status, self.state.culprit, self.classes)
             raise ValueError(f"{self._name} could not be fitted: {why}.")
 
-    def encode(self, x: Any) -> np.ndarray:
+    def rows(self, x: Any) -> np.ndarray:
         """Users' rows, checked, as the float array that the pure layer takes."""
         if isinstance(x, Data):
             data = x.conform(self.schema)
@@ -171,7 +204,7 @@ class Fitted:
     def apply(self, method: Callable[[Any, Any], Any], x: Any) -> np.ndarray:
         """Run a pure `method(state, x)` on users' rows, in blocks of few sizes."""
         self.require_usable()
-        rows = self.encode(x)
+        rows = self.rows(x)
         n, p = rows.shape
         cells = p + len(self.classes) * (p + 4 if self.model.final.degree == 2 else 4)
         size = 1 << max(4, (min(n, max(_BLOCK_CELLS // cells // 2, 256)) - 1).bit_length())
@@ -187,6 +220,14 @@ class Fitted:
 
     def __repr__(self) -> str:
         return f"Fitted({self.model!r}, classes={self.classes.tolist()}, status={self.status.name})"
+
+
+def require_fitted(fitted: Any) -> Fitted:
+    """Refuse anything but a usable `Fitted`."""
+    if not isinstance(fitted, Fitted):
+        raise TypeError(f"Expected the result of jaxclf.fit, not {fitted!r}.")
+    fitted.require_usable()
+    return fitted
 
 
 def fit(model: Model, data: Data, key: checks.Key = 0) -> Fitted:

@@ -15,7 +15,7 @@ from jaxclf.core.model import Probabilistic, State
 from jaxclf.core.record import Real
 from jaxclf.core.spread import Spread
 from jaxclf.core.status import Status, failed, first_of
-from jaxclf.core.whitening import whiten
+from jaxclf.core.whitening import pseudo_inverse
 from jaxclf.linear.rule import with_bias
 
 
@@ -139,7 +139,7 @@ class Logistic(Iterative, Probabilistic):
         rivals = jnp.maximum(jnp.sum(seen, dtype=x.dtype) - 1, 1)
         doubt = jnp.sum(weight * posterior * (1 - posterior), axis=0) / rivals
         curvature = (x.T * doubt[None]) @ x + state.memory
-        direction = _solve(hessian, gradient, _pseudo_inverse(curvature), value)
+        direction = _solve(hessian, gradient, pseudo_inverse(curvature), value)
         decrease, along = jnp.sum(gradient * direction), direction @ x.T
 
         noise = 8 * float(jnp.finfo(x.dtype).eps)
@@ -162,12 +162,6 @@ class Logistic(Iterative, Probabilistic):
 
     def scores(self, state: LogisticState, x: Array) -> Array:
         return jnp.where(state.counts[None] > 0, state.design(x) @ state.weights.T, -np.inf)
-
-
-def _pseudo_inverse(matrix: Array) -> Array:
-    """The inverse over the independent columns, with zeros for the others."""
-    factor = whiten(matrix[None], jnp.zeros_like(matrix[:1])).matrices[0]
-    return factor.T @ factor
 
 
 def _solve(

@@ -1,11 +1,13 @@
 """Rosenblatt's perceptron, with Gallant's pocket."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.batch import Batch
-from jaxclf.core.loops.online import OnlineState, stochastic
+from jaxclf.core.loops.progress import OnlineState, stochastic
 from jaxclf.core.model import Classifier
 from jaxclf.core.schedules import Rate
 from jaxclf.linear.rule import LinearRule, learns, outputs, training_outputs, with_bias
@@ -25,11 +27,17 @@ class Perceptron(LinearRule, Classifier):
         learning_rate: a number, or a schedule.
         epochs: the most passes over the rows, each in a new order.
         pocket: return the weights with the fewest errors at the end of any epoch.
+        average: return the mean of the weights over all steps. The pocket and the stopping
+            rule then judge that mean.
+        history: note by epoch the `weights`, the `mistakes` made during it, the `errors` at
+            its end, and Rosenblatt's `criterion` -Σ t wᵀx over the rows that are wrong.
     """
 
     learning_rate: Rate = 1.0
     epochs: int = 50
     pocket: bool = True
+    average: bool = False
+    history: bool = False
 
     def init(self, key: Array, batch: Batch) -> OnlineState:
         count = 1 if batch.classes == 2 else batch.classes
@@ -55,15 +63,29 @@ class Perceptron(LinearRule, Classifier):
         t = self.correction(state.weights @ x.T, batch.y, state.seen.classes[:, None])
         return state.weights + rate * (t * batch.weight[None]) @ (x * learns(state)[None])
 
-    def loss(self, state: OnlineState, batch: Batch) -> Array:
+    def judge(self, state: OnlineState, batch: Batch) -> Array:
         """The weight of the rows that are wrong."""
-        scores = _by_class(state, training_outputs(state.weights, batch))
-        own = batch.indicators().T
-        right = jnp.where(own, scores, -np.inf).max(0) > jnp.where(own, -np.inf, scores).max(0)
-        return jnp.sum(jnp.where(right, 0, batch.weight))
+        return jnp.sum(jnp.where(_margins(state, batch) > 0, 0, batch.weight))
+
+    tally = judge
+
+    def observe(self, state: OnlineState, batch: Batch) -> dict[str, Any]:
+        criterion = batch.weight @ jnp.maximum(-_margins(state, batch), 0)
+        counts = {"mistakes": state.tally, "errors": self.judge(state, batch)}
+        return counts | {"criterion": criterion, "weights": state.weights}
 
     def scores(self, state: OnlineState, x: Array) -> Array:
         return _by_class(state, outputs(state.weights, x)).T
+
+
+def _margins(state: OnlineState, batch: Batch) -> Array:
+    """[n] t wᵀx; with K classes, the true class's score less the best rival's."""
+    values, own = training_outputs(state.weights, batch), batch.indicators().T
+    if batch.classes == 2:
+        return jnp.where(own[1], values[0], -values[0])
+    scores = _by_class(state, values)
+    rival = jnp.where(own, -np.inf, scores).max(axis=0)
+    return jnp.where(own, values, 0).sum(axis=0) - rival
 
 
 def _by_class(state: OnlineState, values: Array) -> Array:

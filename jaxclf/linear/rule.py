@@ -8,8 +8,8 @@ from jax import Array
 from jaxclf.core.arithmetic import reciprocal
 from jaxclf.core.batch import Batch, Rescaling
 from jaxclf.core.loops.lanes import Lap, scan_linear
-from jaxclf.core.loops.online import Online, OnlineState, later
-from jaxclf.core.schedules import rate_at
+from jaxclf.core.loops.online import Moving, Online
+from jaxclf.core.loops.progress import OnlineState, later
 
 
 def with_bias(x: Array) -> Array:
@@ -34,16 +34,16 @@ class LinearRule(Online):
         """c, from [outputs, m] scores, [m] classes, and [K, m] marks of the classes seen."""
         raise NotImplementedError
 
-    def scan(self, state: OnlineState, batch: Batch, rows: Array) -> tuple[Array, Array]:
+    def scan(self, state: OnlineState, batch: Batch, rows: Array) -> Moving:
         owner = next(cls for cls in type(self).__mro__ if "step" in vars(cls))
         shared = batch.binary and batch.complete and self.shares_order
-        if not shared or "correction" not in vars(owner):  # the latter: a subclass's own step
+        bare = all(part is None for part in (state.mask, state.average, state.tally))
+        if not (shared and bare and "correction" in vars(owner)):  # else, a subclass's own step
             return super().scan(state, batch, rows)
         visits = batch.take(rows[:, 0])
         live = visits.weight > 0
         steps = later(state.steps, jnp.cumsum(live, dtype=np.int32) - live.astype(np.int32))
-        rate, dtype = self.fields()["learning_rate"], batch.x.dtype
-        rates = jnp.where(live, jax.vmap(lambda t: rate_at(rate, t, state.epochs, dtype))(steps), 0)
+        rates = jnp.where(live, jax.vmap(lambda t: self.rate(state.replace(steps=t)))(steps), 0)
         # Behind a scaler the scan runs on the raw rows, which the folds of a study share.
         source = _source(batch)
         x, gains = source.raw[jnp.maximum(rows[:, 0], 0)], source.scale**2 * learns(state)[:-1]
@@ -55,7 +55,7 @@ class LinearRule(Online):
         end = scan_linear(self.correction, lap).T
         slopes, bias = end[:, :-1], end[:, -1] + end[:, :-1] @ source.origin
         weights = jnp.column_stack([slopes * reciprocal(source.scale)[None], bias])
-        return weights, later(state.steps, jnp.sum(live, dtype=np.int32))
+        return state.replace(weights=weights, steps=later(state.steps, live.sum())).moving()
 
 
 def outputs(weights: Array, x: Array) -> Array:

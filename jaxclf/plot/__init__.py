@@ -12,6 +12,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from jaxclf.plot.curves import calibration, cost_curve, roc
+from jaxclf.plot.learning import history, line, pruning, separating_lines
 from jaxclf.plot.results import comparison, confusion, contributions, sweep
 from jaxclf.plot.space import decision_regions, densities, ellipses
 from jaxclf.plot.style import color
@@ -26,6 +27,10 @@ __all__ = [
     "decision_regions",
     "densities",
     "ellipses",
+    "history",
+    "line",
+    "pruning",
     "roc",
+    "separating_lines",
     "sweep",
 ]

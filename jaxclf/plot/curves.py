@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 
 from jaxclf.core.model import Probabilistic
 from jaxclf.fitting import checks
-from jaxclf.fitting.cells import listed
 from jaxclf.fitting.data import Data
 from jaxclf.plot import style
 from jaxclf.study.cross_validation import CrossValidation
@@ -37,10 +36,8 @@ class _Sample:
             probabilities |= isinstance(rule.model.final, Probabilistic)
             scores = rule.posterior(data) if probabilities else rule.scores(data)
         classes = data.classes.tolist()
-        self.name = classes[-1] if positive is None else checks.as_class(positive, classes)
-        if self.name not in classes:
-            raise ValueError(f"There is no class {positive!r}. The classes are {listed(classes)}.")
-        self.index = k = classes.index(self.name)
+        self.index = k = checks.class_index(positive, classes)
+        self.name = classes[k]
         evidence = scores[..., k] - (0 if probabilities else np.delete(scores, k, -1).max(axis=-1))
         tested = ~np.isnan(evidence) & (data.weight > 0)
         rows = np.nonzero(tested)[-1]

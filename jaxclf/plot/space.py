@@ -85,12 +85,19 @@ def decision_regions(
         vmin=-0.5,
         vmax=len(actions) - 0.5,
     )
-    entries: dict[Any, Any] = {}
+    points(rule, data, ax)
+    return style.legend(ax, {a: Patch(color=colors[actions.index(a)], alpha=0.2) for a in others})
+
+
+def points(rule: Fitted, data: Data, ax: Axes | None) -> Axes:
+    """The live rows on a rule's two columns, by class."""
+    checks.require_labels(data)
+    ax, data = style.axes(ax, *_names(rule, 2)), data.conform(rule.schema, rule.classes)
     for k, label in enumerate(rule.classes):
-        x, y = live.x[live.codes == k].T
-        entries[label] = ax.scatter(x, y, 14, style.color(k), marker=style.marker(k), linewidths=0)
-    entries |= {a: Patch(color=colors[actions.index(a)], alpha=0.2) for a in others}
-    return style.legend(ax, entries)
+        x, y = data.x[(data.codes == k) & (data.weight > 0)].T
+        dots = ax.scatter(x, y, 14, style.color(k), marker=style.marker(k), linewidths=0, zorder=3)
+        style.legend(ax, {label: dots})
+    return ax
 
 
 def densities(

@@ -18,6 +18,11 @@ def color(index: int) -> str:
     return _COLORS[index % len(_COLORS)]
 
 
+def next_color(ax: Axes) -> str:
+    """The first color that no line on the axes has."""
+    return color(len({str(line.get_color()) for line in ax.lines}))
+
+
 def marker(index: int) -> str:
     """The marker of the class with this index."""
     return _MARKERS[index % len(_MARKERS)]

@@ -19,11 +19,13 @@ class Split(Record):
         test: row indices, padded with -1. The other rows are for training.
         counts: how often each row is drawn for training. All rows are tested.
         apparent: whether the `test` rows are for training too.
+        absent: like `test`, rows that are neither for training nor tested.
     """
 
     test: Any = None
     counts: Any = None
     apparent: Any = None
+    absent: Any = None
 
     def training(self, batch: Batch) -> Batch:
         """All the rows, with this split's training weights."""
@@ -31,6 +33,8 @@ class Split(Record):
             return batch.replace(weight=batch.weight * self.counts.astype(batch.weight.dtype))
         stays = self.test < 0 if self.apparent is None else (self.test < 0) | self.apparent
         held_out = jnp.where(stays, len(batch.weight), self.test)
+        if self.absent is not None:
+            held_out = jnp.append(held_out, jnp.where(self.absent < 0, len(batch.x), self.absent))
         weight: Array = batch.weight.at[held_out].set(0, mode="drop")
         return batch.replace(weight=weight, binary=batch.binary)
 

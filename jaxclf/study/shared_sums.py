@@ -96,6 +96,9 @@ def training_moments(
         held_out = jax.vmap(lambda split: _sums(model, split.testing(batch), central))(splits)
         if route == "subtract":
             kept = jax.tree.map(lambda whole, part: whole[None] - part, shared, held_out)
+            if splits.absent is not None:
+                absent = jax.vmap(lambda rows: _sums(model, batch.take(rows), central))
+                kept = jax.tree.map(jnp.subtract, kept, absent(splits.absent))
         else:
             kept = jax.tree.map(lambda part: _add_others(part, folds), held_out)
         if splits.apparent is not None:

@@ -22,9 +22,9 @@ class Splitter:
 
     groups: Any = field(default=None, kw_only=True, repr=False)
 
-    def plan(self, data: Data, seed: np.ndarray) -> Plan:
-        """The splits of the data's live rows."""
-        live = data.weight > 0
+    def plan(self, data: Data, seed: np.ndarray, rows: np.ndarray | None = None) -> Plan:
+        """The splits of the data's live rows, or of the given ones among them."""
+        live = data.weight > 0 if rows is None else np.isin(np.arange(len(data)), rows)
         y = checks.require_labels(data)[live]
         if self.groups is None:
             return self._of_rows(y, seed)

@@ -162,9 +162,13 @@ def whole_weights_equal_repeated_rows(model: Any) -> None:
     batch = table(model).replace(weight=weight)
     rows = np.repeat(np.arange(ROWS), weight.astype(int))
     if isinstance(model.final, Online):  # the order differs, but the visits must not
-        visits = list(model.batches(model.init(jax.random.key(0), batch), batch))
-        seen = np.concatenate([np.asarray(each.x)[np.asarray(each.weight) > 0] for each in visits])
-        assert_same(np.sort(seen[:, 0]), np.sort(batch.x[rows, 0]), "Visits are not the weights.")
+        state = model.init(jax.random.key(0), batch)
+        learned = model.final.training(model.final_state(state), batch)
+        seen, due = (
+            np.concatenate([np.repeat(np.asarray(b.x)[:, 0], np.int32(b.weight)) for b in each])
+            for each in (model.batches(state, batch), [learned])
+        )
+        assert_same(np.sort(seen), np.sort(due), "Visits are not the weights.")
     if model.is_random:
         return
     repeated = batch.replace(x=batch.x[rows], y=batch.y[rows], weight=None)

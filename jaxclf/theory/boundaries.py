@@ -12,7 +12,7 @@ from jaxclf.core.model import Probabilistic, pure
 from jaxclf.core.precision import data_precision
 from jaxclf.fitting.cells import array_row, listed
 from jaxclf.fitting.checks import as_class
-from jaxclf.fitting.fitted import Fitted
+from jaxclf.fitting.fitted import Fitted, require_fitted
 from jaxclf.fitting.schema import Table
 from jaxclf.fitting.stakes import Stakes, require_posteriors
 
@@ -78,11 +78,7 @@ class Boundary:
 
 def rule_of(source: Any) -> Fitted:
     """A usable fitted model, or the Bayes rule of a known law."""
-    rule = getattr(source, "rule", source)
-    if not isinstance(rule, Fitted):
-        raise TypeError(f"Expected the result of jaxclf.fit, or a known law, not {source!r}.")
-    rule.require_usable()
-    return rule
+    return require_fitted(getattr(source, "rule", source))
 
 
 def pair_of(rule: Fitted, first: Any, second: Any) -> tuple[int, int]:

@@ -82,7 +82,7 @@ class FisherScore:
     log_prior_odds: float
 
     def _terms(self, x: Any) -> np.ndarray:
-        return self.coefficients * (self.rule.encode(x) - self.pivot)
+        return self.coefficients * (self.rule.rows(x) - self.pivot)
 
     def __call__(self, x: Any) -> np.ndarray:
         return self._terms(x).sum(axis=1)

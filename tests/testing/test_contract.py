@@ -14,6 +14,12 @@ MODELS = {
     "majority": jc.Majority(),
     "logistic": jc.Logistic(),
     "perceptron": jc.Perceptron(jc.PowerDecay(), epochs=3),
+    "averaged": jc.Perceptron(epochs=2, average=True, history=True),
+    "adaline": jc.Adaline(epochs=2),
+    "least_squares": jc.LeastSquares(),
+    "mlp": jc.MLP((4,), "tanh", epochs=3, batch_size=16, early_stopping=True, patience=1),
+    "lbfgs": jc.MLP((3,), "logistic", "squared", epochs=4, optimizer="lbfgs"),
+    "mask": jc.ColumnMask(1),
     "auto": jc.LDA("auto"),
     "kernel": jc.EmpiricalPosterior(jc.NearestMean()),
     "histogram": jc.EmpiricalPosterior(jc.Perceptron(epochs=2), "histogram", bins=7),
@@ -35,7 +41,10 @@ def test_the_contract(name, check):
 def test_every_public_model_is_checked():
     public = {getattr(jc, name) for name in jc.__all__}
     models = {c for c in public if isinstance(c, type) and issubclass(c, jc.Model)}
-    bases = {c for c in models if c.__module__.startswith("jaxclf.core")} - {jc.Pipeline}
+    bases = {c for c in models if c.__module__.startswith("jaxclf.core")} - {
+        jc.Pipeline,
+        jc.ColumnMask,
+    }
     assert models - bases == {type(model) for model in MODELS.values()}
 
 

@@ -1,0 +1,96 @@
+"""The state of an online rule, and the decorator that makes a `step` from its equation."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxclf.core.batch import Batch
+from jaxclf.core.model import State
+from jaxclf.core.spread import Seen
+from jaxclf.core.status import Status, first_of
+
+
+def _optional() -> Any:
+    return dataclasses.field(default=None, kw_only=True)
+
+
+class OnlineState(State):
+    """The weights of an online rule, and what the loop keeps beside them.
+
+    Attributes:
+        weights: what the rule learns and `predict` uses: an array, or any tree of them.
+        steps, epochs: the clock, which counts the updates and the whole epochs so far.
+        horizon: the number of steps planned for the first fit.
+        seed: the key's bits, from which each epoch's order comes.
+        memory: what else the rule carries from step to step, such as an optimizer's state.
+        mask: like the weights; those where it is zero stay zero.
+        average: the mean of the weights over all steps.
+        tally: the sum of `Online.tally` over this epoch's steps, for the history.
+        best, best_loss, stale: the pocket: the weights of the epoch with the least loss,
+            and the count of epochs since.
+        latest: where learning goes on from, once `finish` has put `best` or `average`
+            in `weights`.
+    """
+
+    weights: Any
+    steps: Array
+    epochs: Array
+    horizon: Array
+    seed: Array
+    seen: Seen
+    memory: Any = _optional()
+    mask: Any = _optional()
+    average: Any = _optional()
+    tally: Any = _optional()
+    best: Any = _optional()
+    best_loss: Any = _optional()
+    stale: Any = _optional()
+    latest: Any = _optional()
+
+    def unfinished(self) -> Self:
+        """The state from which learning goes on."""
+        return self if self.latest is None else self.replace(weights=self.latest, latest=None)
+
+    def moving(self) -> dict[str, Any]:
+        """The fields that a step changes: all that a scan carries."""
+        names = "weights", "steps", "memory", "average", "tally"
+        return {name: getattr(self, name) for name in names}
+
+    def keep(self, weights: Any) -> Any:
+        """The weights, with the masked ones at zero."""
+        return weights if self.mask is None else jax.tree.map(jnp.multiply, weights, self.mask)
+
+    def verdict(self, *cases: tuple[Array, Status], otherwise: Any) -> Self:
+        """With the status of the first case that holds, unless the weights are not finite."""
+        finite = [jnp.all(jnp.isfinite(leaf)) for leaf in jax.tree.leaves(self.weights)]
+        diverged = ~functools.reduce(jnp.logical_and, finite), Status.DIVERGED
+        return self.replace(status=first_of(diverged, *cases, otherwise=otherwise))
+
+
+def stochastic(rule: Callable[[Any, Any, Batch, Array], Any]) -> Callable[[Any, Any, Batch], Any]:
+    """Make `step(state, batch)` from a rule `(state, batch, rate) -> new weights`.
+
+    The step finds the rate a_t and advances the clock. A batch whose weights are all
+    zero leaves the state as it was. If the state has a `memory`, the rule returns the
+    pair (new weights, new memory).
+    """
+
+    def step(self: Any, state: OnlineState, batch: Batch) -> OnlineState:
+        state = self.meet(state, batch)
+        state = state.replace(**self.advance(state, batch.masked()))
+        return state.verdict(otherwise=state.status)
+
+    step.__doc__ = rule.__doc__
+    step.rule = rule  # type: ignore[attr-defined]
+    return step
+
+
+def later(steps: Array, more: Any) -> Array:
+    """The count of steps, which stops short of overflow on an endless stream."""
+    return steps + jnp.minimum(jnp.asarray(more, np.int32), np.iinfo(np.int32).max - steps)

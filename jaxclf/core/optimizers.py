@@ -1,0 +1,122 @@
+"""optax's optimizers and schedules, with their numbers as leaves."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxclf.core.settings import Settings
+
+
+class Optax(Settings):
+    """An optax optimizer or schedule, given as its factory and the factory's arguments.
+
+    Real numbers are leaves, so a sweep of `"optimizer.b1"` is one program. An optimizer's
+    first argument is left out: it is the model's `learning_rate`.
+
+    Args:
+        factory: a function such as `optax.adam`, its name in optax, or one of your own.
+
+    >>> import optax
+    >>> Optax(optax.sgd, momentum=0.9).replace(nesterov=True)
+    Optax(sgd, momentum=0.9, nesterov=True)
+    """
+
+    factory: Any
+    leaves: dict[str, Any]
+    fixed: Any
+
+    def __new__(cls, *unnamed: Any, **arguments: Any) -> Self:
+        return object.__new__(cls)
+
+    def __init__(self, factory: Callable[..., Any] | str, **arguments: Any) -> None:
+        import optax
+
+        function = getattr(optax, factory, None) if isinstance(factory, str) else factory
+        if not callable(function):
+            raise TypeError(
+                "Expected a function that makes an optimizer, or its name in optax, as in "
+                f"Optax(optax.adam, b1=0.9), not {factory!r:.60}. Do not call the function."
+            )
+        if "learning_rate" in arguments:
+            raise TypeError("Give the learning_rate to the model, not to Optax.")
+        inspect.signature(function).bind_partial(**arguments)
+        reals = {n: v for n, v in arguments.items() if isinstance(v, float | np.floating | Array)}
+        others = tuple(sorted((n, v) for n, v in arguments.items() if n not in reals))
+        traced = _traceable(function, tuple(sorted(reals)), others)
+        leaves = {name: reals[name] for name in traced}
+        fixed = _Frozen(sorted((n, v) for n, v in arguments.items() if n not in leaves))
+        vars(self).update(factory=function, leaves=leaves, fixed=fixed)
+
+    def hyperparameters(self) -> dict[str, Any]:
+        return {"factory": self.factory} | self.leaves | self.fixed()
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**self.hyperparameters() | changes)
+
+    def build(self, *rate: Array) -> Any:
+        """What the factory makes."""
+        return self.factory(*rate, **self.leaves, **self.fixed())
+
+    def __call__(self, count: Array) -> Array:
+        """As a schedule, the rate after so many steps."""
+        return self.build()(count)
+
+    def start(self, weights: Any) -> Any:
+        """As an optimizer, its first state."""
+        dtype = jax.tree.leaves(weights)[0].dtype
+        with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
+            memory = self.build(jnp.ones((), dtype)).init(weights)
+        return jax.tree.map(lambda leaf: _real_as(jnp.asarray(leaf), dtype), memory)
+
+    def descend(
+        self, objective: Callable[[Any], Array], weights: Any, memory: Any, rate: Array
+    ) -> tuple[Any, Any]:
+        """As an optimizer, the weights and its state after one step down the objective."""
+        import optax
+
+        value, gradient = jax.value_and_grad(objective)(weights)
+        optimizer = optax.with_extra_args_support(self.build(rate))
+        # optax does not pass strict promotion, and may widen float32.
+        with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
+            change, after = optimizer.update(
+                gradient, memory, weights, value=value, grad=gradient, value_fn=objective
+            )
+            moved = optax.apply_updates(weights, change), after
+        return jax.tree.map(lambda new, old: new.astype(old.dtype), moved, (weights, memory))
+
+    def __repr__(self) -> str:
+        listed = "".join(f", {n}={v!r}" for n, v in (self.leaves | self.fixed()).items())
+        return f"Optax({getattr(self.factory, '__name__', self.factory)}{listed})"
+
+
+class _Frozen(tuple[tuple[str, Any], ...]):
+    """Arguments that are static. A record takes what is callable for static."""
+
+    def __call__(self) -> dict[str, Any]:
+        return dict(self)
+
+
+def _real_as(leaf: Array, dtype: Any) -> Array:
+    return leaf.astype(dtype if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf.dtype)
+
+
+@functools.cache
+def _traceable(factory: Any, reals: tuple[str, ...], others: Any) -> tuple[str, ...]:
+    """The real arguments, unless the factory branches on them, as `exponential_decay` does."""
+    first = next(iter(inspect.signature(factory).parameters), None)
+    rate = () if first in (None, *reals, *dict(others)) else (1.0,)
+
+    def build(values: dict[str, Any]) -> None:
+        factory(*rate, **values, **dict(others))
+
+    try:
+        jax.eval_shape(build, dict.fromkeys(reals, 0.5))
+    except jax.errors.ConcretizationTypeError:
+        return ()
+    return reals

@@ -1,0 +1,166 @@
+"""Forward and backward selection of variables, by cross-validation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxclf.core.masking import ColumnMask
+from jaxclf.core.model import Model
+from jaxclf.core.pipeline import Pipeline
+from jaxclf.fitting import checks, report
+from jaxclf.fitting.data import Data
+from jaxclf.fitting.frames import to_frame
+from jaxclf.fitting.stakes import Stakes
+from jaxclf.study import engine, inference, nesting, setting
+from jaxclf.study.estimates import Estimate
+from jaxclf.study.plans import Plan
+from jaxclf.study.splits import KFold, Splitter, require_count
+
+
+class Round(NamedTuple):
+    """The column that a round added or removed (None at the start), and what that gave."""
+
+    column: int | None
+    mask: np.ndarray
+    cost: float
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Selection:
+    """The variables chosen on all the rows, and the error of choosing so.
+
+    Attributes:
+        names: every column's name, or its index.
+        rounds: the search on all the rows. Its errors are optimistic, since they steered it.
+        mask: [p] marks on the columns chosen.
+        model: the classifier behind that mask, not yet fitted. It takes all the columns.
+        estimate: from outer folds, each of which ran the search on its training rows alone.
+        frequencies: [p] the share of those folds that chose each column.
+    """
+
+    names: list[Any]
+    rounds: list[Round]
+    mask: np.ndarray
+    model: Model
+    estimate: Estimate
+    frequencies: np.ndarray
+
+    @property
+    def selected(self) -> list[Any]:
+        """The names of the columns chosen, in the table's order."""
+        return [name for name, kept in zip(self.names, self.mask, strict=True) if kept]
+
+    @property
+    def error(self) -> float:
+        """The error on the outer folds."""
+        return self.estimate.error
+
+    def _columns(self) -> dict[str, list[Any]]:
+        return {
+            "variable": [None if r.column is None else self.names[r.column] for r in self.rounds],
+            "columns": [int(r.mask.sum()) for r in self.rounds],
+            f"inner_{self.estimate.measure}": [r.cost for r in self.rounds],
+        }
+
+    def to_frame(self) -> Any:
+        """A row for each round."""
+        return to_frame(self._columns())
+
+    def __repr__(self) -> str:
+        forward, show = self.rounds[0].column is not None, self.estimate.show
+        rows = [["added" if forward else "removed", "columns", f"inner {self.estimate.measure}"]]
+        for name, count, cost in zip(*self._columns().values(), strict=True):
+            rows.append(["-" if name is None else name, count, show(cost)])
+        chosen = report.plain(", ".join(map(str, self.selected)))
+        return f"{report.table(rows)}\nSelected: {chosen}\nOn outer folds: {self.estimate}"
+
+
+def select_variables(
+    model: Model,
+    data: Data,
+    splits: Splitter | None = None,
+    key: checks.Key = 0,
+    *,
+    direction: str = "forward",
+    most: int | None = None,
+    patience: int = 3,
+    outer: Splitter | None = None,
+    costs: Any = None,
+    priors: Any = None,
+    memory: float = engine.MEMORY,
+) -> Selection:
+    """Add or remove one column at a time, whichever gives the least held-out error.
+
+    The subset with the least error is chosen, and among equals the smallest.
+
+    Args:
+        splits: judge the subsets; by default `KFold(5)`.
+        direction: "forward" from no column, or "backward" from all.
+        most: the most columns to choose.
+        patience: stop after so many rounds that found nothing better.
+        outer: estimate the error of the whole procedure; by default like `splits`.
+        costs, priors: as for `cross_validate`.
+    """
+    if direction not in ("forward", "backward"):
+        raise ValueError(f"The direction is 'forward' or 'backward', not {direction!r}.")
+    live, seed, p = setting.live_rows(data), checks.key_bits(key), len(data.columns)
+    most, splits = p if most is None else most, splits or KFold(5)
+    require_count("most", most, 1)
+    require_count("The patience", patience, 1)
+    stakes = Stakes.of(data.classes, costs, priors)
+    model, weight = setting.classifier(model, data, stakes), data.weight.sum()
+    folds = setting.plan_of(outer or splits, data, seed)
+    scorer = setting.held_out_scorer(stakes, live, folds)
+
+    def behind(mask: np.ndarray) -> Model:
+        return Pipeline(select=ColumnMask(mask), model=model)
+
+    def search(plan: Plan) -> list[Round]:
+        def judge(masks: np.ndarray) -> np.ndarray:
+            table = setting.Table(p, plan.count)
+            models = list(map(behind, np.resize(masks, (p, p))))  # always p, for one program
+            engine.run([engine.Job(models, plan, scorer, table.collect)], live, seed, memory)
+            return np.array(
+                [Estimate(stakes, weight, table.row(i)).cost for i in range(len(masks))]
+            )
+
+        return _search(judge, p, direction == "forward", most, patience)
+
+    searches = list(map(search, nesting.inner_plans(splits, data, folds, seed)))
+    *masks, mask = (rounds[_best(rounds, most)].mask for rounds in searches)
+    table = setting.Table(1, folds.count)
+    jobs = nesting.outer_jobs(list(map(behind, masks)), folds, scorer, table.collect)
+    engine.run(jobs, live, seed, memory)
+    estimate = Estimate(stakes, weight, table.row(0))
+    if np.isnan([each.cost for each in searches[-1]]).all():
+        raise ValueError(f"The model failed on every subset. On outer folds, {estimate.failures}")
+    estimate.failures.warn()
+    names = list(data.names or range(p))
+    return Selection(names, searches[-1], mask, behind(mask), estimate, np.mean(masks, axis=0))
+
+
+def _search(
+    judge: Callable[[np.ndarray], np.ndarray], p: int, forward: bool, most: int, patience: int
+) -> list[Round]:
+    mask = np.full(p, not forward)
+    rounds = [] if forward else [Round(None, mask, judge(mask[None])[0])]
+    while mask.sum() < min(most, p) if forward else mask.sum() > 1:
+        columns = np.flatnonzero(mask != forward)
+        masks = mask ^ (columns[:, None] == np.arange(p))
+        costs = judge(masks)
+        best = inference.ranking(costs)[0]
+        mask = masks[best]
+        rounds.append(Round(int(columns[best]), mask, float(costs[best])))
+        stale = len(rounds) - 1 - _best(rounds, most)
+        if mask.sum() <= most and stale >= patience:
+            break
+    return rounds
+
+
+def _best(rounds: list[Round], most: int) -> int:
+    """The position of the least error within the limit; among equals, of the fewest columns."""
+    sizes = np.array([each.mask.sum() for each in rounds])
+    order = np.argsort(sizes)[: max(np.sum(sizes <= most), 1)]
+    return int(order[inference.ranking(np.array([rounds[i].cost for i in order]))[0]])
