@@ -8,16 +8,17 @@ import jaxclf as jc
 
 train, test = jc.datasets.vowel("train"), jc.datasets.vowel("test")
 methods = {
+    "Regression": (jc.LeastSquares(), 48, 67),
     "LDA": (jc.LDA(), 32, 56),
     "QDA": (jc.QDA(), 1, 53),
     "Logistic": (jc.Logistic(0), 22, 51),
 }
 
-print("method     training  published   test  published")
+print("method      training  published   test  published")
 for name, (model, *published) in methods.items():
     fitted = jc.fit(model, train)
     errors = [fitted.evaluate(part).error for part in (train, test)]
-    print(f"{name:9} {errors[0]:9.1%} {published[0]:9}% {errors[1]:6.1%} {published[1]:9}%")
+    print(f"{name:10} {errors[0]:9.1%} {published[0]:9}% {errors[1]:6.1%} {published[1]:9}%")
 
 speakers = jc.LeaveOneOut(groups=np.arange(len(train)) // 66)
 models = {name: model for name, (model, *_) in methods.items()}

@@ -11,7 +11,7 @@ import pytest
 
 import jaxclf as jc
 
-# Computed by R 4.2.2 with MASS, nnet, e1071 and ipred; its "meta" gives the conventions.
+# Computed by R 4.2.2 with MASS, class, nnet, e1071 and ipred; its "meta" gives the conventions.
 R = json.loads((Path(__file__).parent / "r_values.json").read_text())
 
 # Class means 1 and 5, variances 2: P(1 | x = 2) = 1 / (1 + e²).
@@ -35,6 +35,30 @@ def blobs(n=90, p=3, k=3, seed=0):
     random = np.random.default_rng(seed)
     y = np.arange(n) % k
     return random.normal(size=(n, p)) + random.normal(size=(k, p))[y], y
+
+
+def visits(model, data, key=0):
+    """The first state, and each epoch's (x, y) steps in the loop's own order, as NumPy arrays."""
+    with jax.enable_x64(True):
+        batch = data.batch()
+        state = model.init(jax.random.key(key), batch)
+        epochs = [
+            [
+                (np.asarray(rows.x)[live], np.asarray(rows.y)[live])
+                for rows in model.batches(state.replace(epochs=np.int32(epoch)), batch)
+                if (live := np.asarray(rows.weight) > 0).any()
+            ]
+            for epoch in range(model.passes)
+        ]
+    return jax.device_get(state), epochs
+
+
+def standardized(model):
+    return jc.Pipeline(scale=jc.Standardize(), model=model)
+
+
+def median_test_error(model, train, test, keys=10):
+    return np.median([jc.fit(model, train, key).evaluate(test).error for key in range(keys)])
 
 
 def errors(fitted, data):

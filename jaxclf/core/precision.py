@@ -1,6 +1,7 @@
 """Which floating-point type a computation runs in."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +15,19 @@ def data_precision() -> Iterator[None]:
     """Let float64 arrays stay float64 in this thread, on hardware that has the type."""
     with jax.enable_x64(jax.default_backend() != "tpu"):
         yield
+
+
+def derived(method: Callable[[Any], Any]) -> Any:
+    """A property of a state, which for a state on the host keeps float64 and gives NumPy."""
+
+    @functools.wraps(method)
+    def get(state: Any) -> Any:
+        if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(state)):
+            return method(state)
+        with data_precision():
+            return jax.device_get(method(state))
+
+    return property(get)
 
 
 def is_float(leaf: Any) -> bool:

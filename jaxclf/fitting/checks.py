@@ -85,7 +85,7 @@ def _in_class_order(settings: Any, classes: list[Any]) -> Any:
                 changes[name] = ordered
         elif name == "priors" and value is not None:
             changes[name] = priors_in_order(value, classes)
-        elif np.ndim(value) and name in settings.scalars():
+        elif name in settings.scalars() and np.ndim(value):
             raise ValueError(
                 f"{type(settings).__name__}'s {name} must be one number. To try several, use "
                 f"jaxclf.sweep(model, {{{name!r}: values}}, data)."

@@ -7,6 +7,7 @@ from jax import Array
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.loops.once import MomentModel, MomentState
 from jaxclf.core.model import Classifier
+from jaxclf.core.precision import derived
 from jaxclf.core.record import Record
 from jaxclf.core.status import Status, first_of
 from jaxclf.core.whitening import pseudo_inverse
@@ -19,7 +20,7 @@ class Regression(Record):
     coefficients: Array
     center: Array
 
-    @property
+    @derived
     def weights(self) -> Array:
         """[K, p + 1] with the bias last, as `Adaline` has them."""
         return jnp.column_stack([self.coefficients, self.shares - self.coefficients @ self.center])

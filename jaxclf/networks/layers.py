@@ -24,9 +24,10 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 def forward(layers: Layers, activation: Callable[[Array], Array], x: Array) -> Array:
     """[n, outputs] the last layer's sums, before any activation."""
+    z = x.T  # with the rows last, each instruction serves several of them
     for depth, layer in enumerate(layers):
-        x = (activation(x) if depth else x) @ layer[:, :-1].T + layer[None, :, -1]
-    return x
+        z = layer[:, :-1] @ (activation(z) if depth else z) + layer[:, -1:]
+    return z.T
 
 
 def random_layers(key: Array, varied: Array, sizes: Sequence[int], dtype: Any) -> Layers:

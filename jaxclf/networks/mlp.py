@@ -167,7 +167,7 @@ class MLP(Network, Probabilistic):
 
     def row_loss(self, outputs: Array, targets: Array) -> Array:
         if self.loss == "cross_entropy":
-            return -jnp.sum(targets * jax.nn.log_softmax(outputs), axis=-1)
+            return -jnp.sum(targets.T * jax.nn.log_softmax(outputs.T, axis=0), axis=0)
         return (self.loss if callable(self.loss) else super().row_loss)(outputs, targets)
 
     def judge(self, state: MLPState, batch: Batch) -> Array | None:

@@ -10,6 +10,7 @@ from jaxclf.core.arithmetic import reciprocal
 from jaxclf.core.batch import Batch
 from jaxclf.core.loops.once import OnePass
 from jaxclf.core.model import State, Transformer
+from jaxclf.core.precision import derived
 from jaxclf.core.spread import Spread
 
 
@@ -52,7 +53,7 @@ class StandardizeState(State):
         """[p] means."""
         return self.spread.mean
 
-    @property
+    @derived
     def deviation(self) -> Array:
         """[p] standard deviations."""
         return self.spread.deviation

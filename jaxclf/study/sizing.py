@@ -52,7 +52,9 @@ def choose(model: Model, candidates: int, plan: Plan, batch: Batch, room: Room) 
         lanes = min(lanes, _SCAN_LANES if route == "plain" else cached)
     unit = plan.folds if route == "other folds" else 1
     # Candidates come first, since they share the work on a split's rows.
-    together = _even(candidates, int(lanes) // unit, room.threads if plan.count == unit else 1)
+    uneven = route == "plain" and plan.count < 8 * room.threads and plan.count % room.threads
+    divided = plan.count == unit or (uneven and candidates % room.threads == 0)
+    together = _even(candidates, int(lanes) // unit, room.threads if divided else 1)
     threads = room.threads if together == candidates else 1
     units = _even(plan.count // unit, int(lanes) // (unit * together), threads)
     if route == "plain" and together == 1 and units > 8:
