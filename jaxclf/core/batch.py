@@ -1,6 +1,7 @@
 """Rows as the pure layer sees them."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,9 @@ from jaxclf.core.arithmetic import ratio, reciprocal
 from jaxclf.core.columns import expand
 from jaxclf.core.precision import as_dtype, working_dtype
 from jaxclf.core.record import Record
+from jaxclf.core.sharding import added_up
+
+T = TypeVar("T")
 
 
 class Rescaling(Record):
@@ -44,6 +48,7 @@ class Batch(Record):
             changes a result.
         source: how a scaler made x, for rules that can work on the rows before it.
         met: whether the state has already taken note of these rows, in `init` or `reopen`.
+        mesh: the devices among which the rows are divided, if they are.
     """
 
     x: Array
@@ -55,6 +60,7 @@ class Batch(Record):
     complete: bool = False
     source: Rescaling | None = None
     met: bool = False
+    mesh: Any = None
 
     def __post_init__(self) -> None:
         x = self.x if isinstance(self.x, jax.Array) else np.asarray(self.x)
@@ -88,8 +94,32 @@ class Batch(Record):
             for array in (self.x, self.y, self.weight)
         )
         return self.replace(
-            x=x, y=y, weight=jnp.where(rows >= 0, weight, 0), complete=self.complete
+            x=x, y=y, weight=jnp.where(rows >= 0, weight, 0), complete=self.complete, mesh=None
         )
+
+    def summed(self, part: Callable[[Any, Self, Any], T], common: Any) -> T:
+        """Sums over the rows, `part(common, rows, their device's number)`, over all devices."""
+        if self.mesh is None:
+            return part(common, self, np.int32(0))
+        return added_up(part, self.mesh, common, self.replace(mesh=None, source=None))
+
+    def in_tiles(self, add: Callable[[T, Self, Array], T], total: T, rows: int) -> T:
+        """Apply `total = add(total, tile, its first row)` over tiles of at most so many rows."""
+        n, tiles = len(self.x), -(-len(self.x) // max(rows, 1))
+        if tiles == 1:
+            return add(total, self, jnp.int32(0))
+        size = -(-n // tiles)
+
+        def visit(i: Array, total: T) -> T:
+            first = jnp.minimum(i * size, n - size)  # the last tile overlaps the one before
+            x, y, weight = (
+                lax.dynamic_slice_in_dim(array, first, size, allow_negative_indices=False)
+                for array in (self.x, self.y, self.weight)
+            )
+            weight = jnp.where(first + np.arange(size, dtype=np.int32) < i * size, 0, weight)
+            return add(total, self.replace(x=x, y=y, weight=weight, complete=self.complete), first)
+
+        return lax.fori_loop(np.int32(0), np.int32(tiles), visit, total)
 
     def masked(self) -> Self:
         """With zeros in the rows of weight zero, since 0 · NaN and 0 · ∞ are NaN."""

@@ -28,6 +28,31 @@ def _reduce_lanes(size: int, batched: Any, condition: Array) -> tuple[Array, boo
     return any_lane(jnp.any(condition)), False
 
 
+def with_batching(single: Callable[[T], Any], many: Callable[..., Any]) -> Callable[[T], Any]:
+    """`single`, which under `vmap` is `many(lanes, batched, argument)`, as in `custom_vmap`."""
+    batchable = custom_vmap(single)
+    batchable.def_vmap(many)
+    # A custom batching rule has no transpose, so derivatives take the plain way.
+    differentiable = jax.custom_jvp(lambda argument: batchable(argument))
+    differentiable.defjvp(lambda primals, tangents: jax.jvp(single, primals, tangents))
+    return differentiable
+
+
+def at(array: Array, index: Any, axis: int = 0) -> Array:
+    """One slice, at an index that is known to be in range."""
+    return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
+
+
+def put(array: Array, index: Any, value: Any) -> Array:
+    """The array with that row replaced."""
+    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
+
+
+def on_cpu() -> bool:
+    """Whether programs run on a CPU, which gains little from wide batches and needs its cache."""
+    return jax.default_backend() == "cpu"
+
+
 def select(condition: Array, new: T, old: T) -> T:
     """`jnp.where` on whole trees."""
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), new, old)
@@ -77,8 +102,8 @@ def repeat(
     @jax.custom_jvp
     def loop(operands: Any, start: T) -> T:
         return lax.while_loop(
-            lambda at: any_lane(going(operands, *at)),
-            lambda at: (at[0] + 1, advance(operands, *at)),
+            lambda now: any_lane(going(operands, *now)),
+            lambda now: (now[0] + 1, advance(operands, *now)),
             (jnp.int32(0), start),
         )[1]
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 import jax.numpy as jnp
 from jax import Array
 
+from jaxclf.core.control import put
 from jaxclf.core.record import Record
 
 
@@ -35,5 +36,5 @@ class History(Record):
     def add(self, entry: dict[str, Any], due: Any = True) -> Self:
         """With one more entry, if it is `due`. Once full, it overwrites its last."""
         row = jnp.minimum(self.length, self.room)
-        entries = {name: self.entries[name].at[row].set(value) for name, value in entry.items()}
+        entries = {name: put(self.entries[name], row, value) for name, value in entry.items()}
         return type(self)(entries, jnp.where(due, row + 1, self.length))

@@ -10,6 +10,7 @@ from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column, numeric
 from jaxclf.core.loops.once import OnePass
 from jaxclf.core.model import State, Transformer
+from jaxclf.core.moments import Moments
 from jaxclf.core.record import Real
 
 
@@ -30,6 +31,7 @@ class ColumnMask(OnePass, Transformer):
 
     takes_missing = True
     takes_categories = True
+    maps_moments = True
 
     def validate(self) -> None:
         self.require_range("mask", 0, 1)
@@ -40,6 +42,10 @@ class ColumnMask(OnePass, Transformer):
 
     def init(self, key: Array, batch: Batch) -> MaskState:
         return MaskState(batch.levels)
+
+    def from_moments(self, moments: Moments, levels: tuple[int, ...]) -> MaskState:
+        """The state, which has nothing to learn."""
+        return MaskState(levels)
 
     def step(self, state: MaskState, batch: Batch) -> MaskState:
         return state

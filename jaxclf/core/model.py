@@ -22,6 +22,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 _PURE = (
     *("init", "step", "end_pass", "finish", "fit", "resume", "final_batch"),
     *("predict", "scores", "posterior", "transform", "training_priors", "mahalanobis"),
+    *("distances", "undo", "encode", "decode", "squared_error"),
 )
 
 
@@ -74,16 +75,19 @@ class Model(Settings):
     """An immutable pytree of hyperparameters with pure methods.
 
     A model takes one loop (`OnePass`, `Iterative` or `Online`) and one role
-    (`Classifier`, `Probabilistic` or `Transformer`) as its bases, and writes `init`,
-    `step`, and `predict` or `scores`. They are jit-compiled for it.
+    (`Classifier`, `Probabilistic`, `Transformer`, `Quantizer` or `Projector`) as its bases,
+    and writes `init`, `step`, and `predict` or `scores`. They are jit-compiled for it.
 
     Attributes:
         takes_missing: whether it copes with NaN in a column.
         takes_categories: whether it copes with columns of category codes.
+        size: the name of a whole number that is a capacity, of which the leaf `active`
+            says how many units are in use. A study then runs a range of it in one program.
     """
 
     takes_missing: ClassVar[bool] = False
     takes_categories: ClassVar[bool] = False
+    size: ClassVar[str | None] = None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -141,10 +145,31 @@ class Model(Settings):
         """An entry for the history."""
         return {}
 
+    def in_use(self, units: int) -> Array:
+        """Marks on the first `active` of so many units; by default on all."""
+        active = self.fields().get("active")
+        if active is None:
+            return np.ones(units, bool)  # type: ignore[return-value]
+        return np.arange(units, dtype=active.dtype) < active
+
+    def trim(self, state: Any) -> Any:
+        """On the host, the state less the units that turned out not to be needed."""
+        return state
+
+    @property
+    def least_rows(self) -> int:
+        """The distinct rows that it needs in order to use all its units."""
+        return 0
+
     @property
     def final(self) -> "Model":
         """The model that answers `predict`: this one, or a pipeline's last stage."""
         return self
+
+    @property
+    def final_path(self) -> str:
+        """What comes before the names of that model's hyperparameters, in `replace`."""
+        return ""
 
     def final_state(self, state: Any) -> Any:
         """That model's state."""
@@ -153,6 +178,14 @@ class Model(Settings):
     def final_batch(self, state: Any, batch: Batch) -> Batch:
         """The rows as that model gets them."""
         return batch
+
+    def final_columns(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
+        """Their columns."""
+        return columns
+
+    def undo(self, state: Any, x: Array) -> Array:
+        """Such rows, taken back to what they were."""
+        return x
 
     def with_final_state(self, state: Any, final: Any) -> Any:
         """The state, with that model's replaced."""
@@ -227,15 +260,33 @@ class Probabilistic(Classifier):
         raise NotImplementedError(f"{type(self).__name__} must define training_priors.")
 
 
+class Coder(Model):
+    """A model that replaces each row by a shorter code, from which it can be rebuilt."""
+
+    def encode(self, state: Any, x: Array) -> Array:
+        """Each row's code."""
+        return self.predict(state, x)
+
+    def decode(self, state: Any, codes: Array) -> Array:
+        """[n, p] the rows that codes stand for."""
+        raise NotImplementedError(f"{type(self).__name__} must define decode.")
+
+    def squared_error(self, state: Any, x: Array) -> Array:
+        """[n] the squared distance from each row to what its code stands for."""
+        return ((x - self.decode(state, self.encode(state, x))) ** 2).sum(axis=1)
+
+
 class Transformer(Model):
     """A model whose `predict` gives new features.
 
     Attributes:
         rescales: whether it only moves each column's origin and changes its units. It
             then has `affine(state)`, which gives the origin and scale of (x - origin) · scale.
+        maps_moments: whether it is an affine map that `from_moments(moments, levels)` can fit.
     """
 
     rescales: ClassVar[bool] = False
+    maps_moments: ClassVar[bool] = False
 
     def transform(self, state: Any, x: Array) -> Array:
         """The new features; the same as `predict`."""

@@ -1,7 +1,9 @@
 """Weighted counts, means and scatter of each class, in one go or in pieces."""
 
+from collections.abc import Callable
 from typing import Literal, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -82,6 +84,28 @@ class Moments(Record):
         within, offsets = self.scatter.reshape(-1, *self.scatter.shape[-2:]).sum(0), self.offsets()
         return within + (self.present * offsets).T @ offsets
 
+    def pooled(self) -> Self:
+        """The moments of all the classes as one, from a form that keeps products."""
+        count = self.count.sum(keepdims=True)
+        return type(self)(count, count[None], self.center()[None], self.total_scatter(), "pooled")
+
+    def diagonal(self) -> Self:
+        """The sums of squares alone, from the full form or from one class's."""
+        present = jnp.broadcast_to(self.present, self.mean.shape)
+        scatter = jnp.maximum(squares(self.scatter, self.form), 0)
+        return type(self)(self.count, present, self.mean, scatter, "diagonal")
+
+    def mapped(self, affine: Callable[[Array], Array]) -> Self:
+        """The moments of the rows after an affine map, from a form that keeps products."""
+
+        def along_rows(matrices: Array) -> Array:
+            rows = matrices.reshape(-1, matrices.shape[-1])
+            moved = jax.jvp(affine, (jnp.zeros_like(rows),), (rows,))[1]
+            return moved.reshape(*matrices.shape[:-1], -1)
+
+        mean = jnp.where(self.present > 0, affine(self.mean), 0)
+        return self.replace(mean=mean, scatter=along_rows(along_rows(self.scatter).mT), anchor=None)
+
     def out_of_range(self) -> Array:
         """Whether a value was NaN, or its square overflowed or underflowed."""
         total = self.total_squares()
@@ -108,6 +132,10 @@ class Sums(Record):
 
 def sums(batch: Batch, origin: Array, form: Form) -> Sums:
     """The sums of a batch, about one origin for each class."""
+    return batch.summed(lambda origin, rows, _: _sums(rows, origin, form), origin)
+
+
+def _sums(batch: Batch, origin: Array, form: Form) -> Sums:
     member = jnp.where(batch.indicators(), batch.weight[:, None], 0)  # [n, K]
     d = batch.x - origin.at[batch.y].get(mode="promise_in_bounds", wrap_negative_indices=False)
     usable = batch.weight[:, None] > 0

@@ -74,4 +74,4 @@ class Network(Online, Classifier):
 
         decay = jnp.full_like(flat, 2 * self._option("decay", 0.0))
         start = jnp.diag(decay) if product.endswith("qr") else decay
-        return lax.scan(add, start, np.where(index < n, index, -1))[0]
+        return lax.scan(add, start, jnp.where(index < n, index, -1))[0]

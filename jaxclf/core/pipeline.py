@@ -1,16 +1,20 @@
 """Transformers followed by a last model, as one model."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxclf.core.batch import Batch, Rescaling
 from jaxclf.core.columns import Column
 from jaxclf.core.draws import scramble
+from jaxclf.core.loops.once import MomentModel
 from jaxclf.core.model import Model, State, Transformer
+from jaxclf.core.moments import Form, Moments
 from jaxclf.core.status import failed
 
 
@@ -42,6 +46,9 @@ class Pipeline(Model):
     def __new__(cls, *unnamed: Any, **stages: Model) -> Self:
         if unnamed:
             raise TypeError("Name each stage, as in Pipeline(scale=Standardize(), lda=LDA()).")
+        for name, stage in stages.items():
+            if hasattr(stage, "inside"):  # a tuned stage tunes the whole, so that nothing leaks
+                return stage.inside(name, lambda model, name=name: cls(**stages | {name: model}))
         return object.__new__(cls)
 
     def __init__(self, /, **stages: Model) -> None:
@@ -64,6 +71,10 @@ class Pipeline(Model):
     def final(self) -> Model:
         return self.stages[-1].final
 
+    @property
+    def final_path(self) -> str:
+        return f"{self.names[-1]}.{self.stages[-1].final_path}"
+
     def final_state(self, state: PipelineState) -> Any:
         return self.stages[-1].final_state(state.stages[-1])
 
@@ -72,9 +83,17 @@ class Pipeline(Model):
             batch = _through(stage, fitted, batch)
         return self.stages[-1].final_batch(state.stages[-1], batch)
 
+    def final_columns(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
+        for stage in self.stages[:-1]:
+            columns = stage.output(columns)
+        return self.stages[-1].final_columns(columns)
+
     def with_final_state(self, state: PipelineState, final: Any) -> PipelineState:
         last = self.stages[-1].with_final_state(state.stages[-1], final)
         return self._state(*state.stages[:-1], last)
+
+    def trim(self, state: PipelineState) -> PipelineState:
+        return state.replace(stages=(*state.stages[:-1], self.stages[-1].trim(state.stages[-1])))
 
     @property
     def passes(self) -> int:
@@ -101,6 +120,39 @@ class Pipeline(Model):
         inner = Pipeline(**dict(zip(self.names[1:], rest, strict=True)))
         idle = getattr(first, "rescales", False) and {"origin", "units"} <= inner.invariances
         return inner.without_idle_scalers() if idle else self
+
+    def collapses(self, batch: Batch) -> bool:
+        """Whether its fit follows from the moments of these rows: all earlier stages are affine."""
+        (*maps, last), rows = self.stages, Batch(np.zeros((1, len(batch.levels))))  # type: ignore[arg-type]
+        if any(batch.levels) or not batch.complete or not isinstance(last, MomentModel | Pipeline):
+            return False
+        affine = all(getattr(stage, "maps_moments", False) for stage in maps)
+        ends = (
+            last.collapses(batch)
+            if isinstance(last, Pipeline)
+            else last.merges and last.features(rows).x is rows.x
+        )
+        return affine and ends and len(batch.levels) <= (256 if last.form == "pooled" else 64)
+
+    @property
+    def form(self) -> Form:
+        """The moments that such a pipeline needs."""
+        return "pooled" if getattr(self.final, "form", "pooled") == "pooled" else "full"
+
+    def features(self, batch: Batch) -> Batch:
+        """The rows whose moments those are."""
+        return batch
+
+    def from_moments(self, moments: Moments, levels: tuple[int, ...]) -> PipelineState:
+        """Its state, with each stage fitted on the moments that the one before it makes."""
+        states = []
+        for stage in self.stages[:-1]:
+            states.append(stage.from_moments(moments, levels))
+            moments = moments.mapped(functools.partial(stage.predict, states[-1]))
+            levels = (0,) * moments.mean.shape[1]
+        last = self.stages[-1]
+        moments = moments.diagonal() if last.form == "diagonal" else moments
+        return self._state(*states, last.from_moments(moments, levels))
 
     def check(self, columns: tuple[Column, ...]) -> None:
         for stage in self.stages[:-1]:
@@ -181,6 +233,30 @@ class Pipeline(Model):
     def transform(self, state: PipelineState, x: Array) -> Array:
         """The last stage's new features."""
         return self._ask_last("transform", state, x)
+
+    def distances(self, state: PipelineState, x: Array) -> Array:
+        """The squared distances to the last stage's codebook, in its units."""
+        return self._ask_last("distances", state, x)
+
+    def squared_error(self, state: PipelineState, x: Array) -> Array:
+        """What the last stage's codes lose, in its units."""
+        return self._ask_last("squared_error", state, x)
+
+    def encode(self, state: PipelineState, x: Array) -> Array:
+        """The last stage's codes."""
+        return self._ask_last("encode", state, x)
+
+    def decode(self, state: PipelineState, codes: Array) -> Array:
+        """The rows that codes stand for, taken back through all the stages."""
+        return self.undo(state, self.final.decode(self.final_state(state), codes))  # type: ignore[attr-defined]
+
+    def undo(self, state: PipelineState, x: Array) -> Array:
+        x = self.stages[-1].undo(state.stages[-1], x)
+        for name in reversed(self.names[:-1]):
+            if not hasattr(self[name], "decode"):
+                raise TypeError(f"Stage {name!r} cannot be undone, so nothing can be decoded.")
+            x = self[name].decode(state[name], x)
+        return x
 
 
 def _through(stage: Any, state: Any, batch: Batch) -> Batch:

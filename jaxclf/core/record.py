@@ -14,6 +14,15 @@ Real = float | jax.Array | np.ndarray
 """A real-valued field. It is a leaf, so it may be traced or batched."""
 
 
+KINDS: dict[str, type] = {}
+"""The classes of records, by the names under which files hold them."""
+
+
+def kind_name(cls: type) -> str:
+    """The library's own classes go by their bare names, so that they may move between files."""
+    return cls.__name__ if cls.__module__.startswith("jaxclf.") else f"user.{cls.__qualname__}"
+
+
 def _is_whole(value: object) -> bool:
     if isinstance(value, tuple):
         return all(isinstance(item, str) or _is_whole(item) for item in value)
@@ -40,7 +49,7 @@ class Record:
         dataclasses.dataclass(init="__init__" not in vars(cls), frozen=True, eq=False, repr=False)(
             cls
         )
-        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        KINDS[kind_name(cls)], fields = cls, dataclasses.fields(cls)  # type: ignore[arg-type]
         cls._real = {f.name: bool(_REAL_TYPES.search(str(f.type))) for f in fields}
         # register_dataclass would give classes with equal fields equal tree
         # structures, and jit would then run one class's trace for another.

@@ -29,7 +29,7 @@ class Schedule(Settings):
         for name in self.scalars():
             self.require_range(name, 0)
 
-    def at(self, clock: Clock) -> Array:
+    def at(self, clock: Clock) -> Any:
         """a_t."""
         raise NotImplementedError(f"{type(self).__name__} must define at.")
 
@@ -48,7 +48,7 @@ class InverseTime(Schedule):
 
     rate: Real = 1.0
 
-    def at(self, clock: Clock) -> Array:
+    def at(self, clock: Clock) -> Any:
         return self.rate / clock.step
 
     @property
@@ -67,7 +67,7 @@ class PowerDecay(Schedule):
         super().validate()
         self.require_range("timescale", 1e-30)
 
-    def at(self, clock: Clock) -> Array:
+    def at(self, clock: Clock) -> Any:
         return self.rate * (1 + clock.step / self.timescale) ** -self.power
 
     @property
@@ -84,7 +84,7 @@ class Annealed(Schedule):
     rate: Real = 1.0
     fall: Real = 10.0
 
-    def at(self, clock: Clock) -> Array:
+    def at(self, clock: Clock) -> Any:
         return self.rate / (1 + self.fall * jnp.minimum(clock.step / clock.horizon, 1))
 
     @property
@@ -97,7 +97,7 @@ class InverseSqrtEpoch(Schedule):
 
     rate: Real = 1.0
 
-    def at(self, clock: Clock) -> Array:
+    def at(self, clock: Clock) -> Any:
         return self.rate / jnp.sqrt(clock.epoch)
 
     @property
@@ -125,7 +125,7 @@ class Piecewise(Schedule):
         if isinstance(self.ends, np.ndarray) and np.any(np.diff(self.ends) < 0):
             self._refuse("ends", "in rising order")
 
-    def at(self, clock: Clock) -> Array:
+    def at(self, clock: Clock) -> Any:
         return jnp.asarray(self.rates)[jnp.sum(jnp.asarray(self.ends) < getattr(clock, self.unit))]
 
     @property

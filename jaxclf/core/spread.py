@@ -87,6 +87,11 @@ class Spread(Record):
         return safe_sqrt(ratio(self.moments.scatter[0], divisor)) * self.unit
 
     @property
+    def total(self) -> Array:
+        """The mean squared distance of the rows from their mean."""
+        return jnp.sum(ratio(self.moments.scatter[0], self.moments.present[0]) * self.unit**2)
+
+    @property
     def status(self) -> Array:
         """Whether the deviations are defined."""
         light = jnp.any((self.moments.present <= 1) & (self.moments.scatter > 0))

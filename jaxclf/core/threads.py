@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-import jax
-
+from jaxclf.core.control import on_cpu
 from jaxclf.core.precision import data_precision
 
 Task = TypeVar("Task")
@@ -16,7 +15,7 @@ Result = TypeVar("Result")
 
 def workers() -> int:
     """How many programs to keep running at once."""
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return 2  # one prepares its chunk while the other's runs
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
     return min(len(cores) if cores else os.cpu_count() or 1, 16)
@@ -44,4 +43,4 @@ def in_threads(
         while waiting:
             yield waiting.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)

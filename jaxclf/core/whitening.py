@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxclf.core.control import at
 from jaxclf.core.moments import diagonal
 from jaxclf.core.record import Record
 
@@ -84,7 +85,7 @@ def _add_column(
     done: tuple[Array, Array],
 ) -> tuple[Array, Array]:
     rows, any_flat = done
-    column = lax.dynamic_index_in_dim(matrices, j, 1, False, allow_negative_indices=False)
+    column = at(matrices, j, 1)
     unit = (np.arange(column.shape[1], dtype=np.int32) == j).astype(rows.dtype)[None]
     explained = jnp.einsum("gij,gj->gi", rows, column)
     residual = unit - jnp.einsum("gi,gij->gj", explained, rows)

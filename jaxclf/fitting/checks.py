@@ -1,5 +1,6 @@
 """What the front door settles before anything is compiled."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from jaxclf.core.model import Classifier, Model
 from jaxclf.core.settings import Settings
 from jaxclf.fitting.cells import as_number, listed, tidy
 from jaxclf.fitting.data import Data
+from jaxclf.fitting.procedure import Procedure
 
 Key = int | np.integer | jax.Array | np.ndarray
 
@@ -23,7 +25,7 @@ def key_bits(key: Key) -> np.ndarray:
     if isinstance(key, jax.Array) and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key):
         key = jax.random.key_data(key)
     bits = np.asarray(key)
-    if bits.ndim == 0 and bits.dtype.kind in "iu":
+    if bits.ndim == 0 and (bits.dtype.kind in "iu" or type(key) is int):
         return np.array(divmod(int(bits) % 2**64, 2**32), np.uint32)
     if bits.ndim == 1 and bits.dtype == np.uint32:
         return bits[-2:]
@@ -35,10 +37,39 @@ def as_key(bits: Any) -> jax.Array:
     return jax.random.wrap_key_data(bits, impl="threefry2x32")
 
 
-def require_data(data: Any) -> None:
+def require_data(data: Any) -> Data:
     """Refuse anything but a `Data`."""
     if not isinstance(data, Data):
         raise TypeError(f"Expected a Data, not {type(data).__name__}. Use jaxclf.Data(x, y).")
+    return data
+
+
+def require_count(what: str, value: Any, least: int) -> None:
+    """Refuse anything but a whole number from `least` up."""
+    if not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{what} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_model(model: Any) -> Any:
+    """Refuse anything but a model, or a procedure that chooses one."""
+    if not isinstance(model, Model | Procedure):
+        raise TypeError(f"Expected a model, such as jaxclf.LDA(), not {model!r}.")
+    return model
+
+
+def numbers(data: Any, weight: Any = None) -> Data:
+    """A `Data`, or what makes one, whose live rows are numbers without gaps."""
+    if isinstance(data, Data) and weight is not None:
+        raise TypeError("A Data has its own weights. Give them as Data(x, weight=...).")
+    data = data if isinstance(data, Data) else Data(data, weight=weight)
+    for column in data.columns:
+        if column.levels or column.missing:
+            fault = "holds categories" if column.levels else f"has a gap in {column.missing}"
+            raise ValueError(
+                f"This needs numbers, and column {column.name} {fault}. "
+                "Leave it out, or transform it with OneHot or Impute."
+            )
+    return data
 
 
 def require_labels(data: Data) -> np.ndarray:
@@ -61,8 +92,7 @@ def require_two_classes(data: Data) -> None:
 
 def bind(model: Model, data: Data) -> Model:
     """Check a model against the data, and put its per-class values in class order."""
-    if not isinstance(model, Model):
-        raise TypeError(f"Expected a model, such as jaxclf.LDA(), not {model!r}.")
+    require_model(model)
     require_data(data)
     if isinstance(model.final, Classifier):
         require_labels(data)
@@ -75,6 +105,25 @@ def bind(model: Model, data: Data) -> Model:
                 f"the limit for this table is {limit:,}. Divide the weights by their mean."
             )
     return _in_class_order(model, data.classes.tolist())
+
+
+def require_rows(model: Model, data: Data) -> None:
+    """Refuse a codebook with more centers than there are rows, and warn if rows repeat."""
+    if not (needed := model.final.least_rows):
+        return
+    name, live = type(model.final).__name__, np.flatnonzero(data.weight)
+    if needed > (rows := max(len(live), data.weight.sum())):
+        raise ValueError(
+            f"{name} has {needed:,} centers, which is more than the {rows:,.0f} rows. "
+            "Ask for fewer; or, if more rows will follow, fit with stream=True."
+        )
+    for some in live[:: max(len(live) // (4 * needed), 1)], live:
+        if (distinct := len(np.unique(data.x[some], axis=0))) >= needed:
+            return
+    message = (
+        f"There are only {distinct} distinct rows, so some of {name}'s {needed} centers have none."
+    )
+    warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
 def _in_class_order(settings: Any, classes: list[Any]) -> Any:
@@ -137,7 +186,12 @@ def priors_in_order(priors: Any, classes: Sequence[Any]) -> np.ndarray:
     return values / values.sum()
 
 
-def training_batch(data: Data) -> Batch:
-    """The data's batch, with the promises that hold."""
+def host_batch(data: Data) -> Batch:
+    """The data's batch as NumPy arrays, with the promises that hold."""
     complete = data.weight.all() and not any(column.missing for column in data.columns)
-    return data.batch().replace(binary=bool(np.all(data.weight == 1)), complete=bool(complete))
+    return data.batch(False).replace(binary=bool(np.all(data.weight == 1)), complete=bool(complete))
+
+
+def training_batch(data: Data) -> Batch:
+    """The same on the device."""
+    return jax.device_put(host_batch(data))

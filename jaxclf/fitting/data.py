@@ -59,6 +59,7 @@ class Data:
         self.declares_classes = classes is not None
         self.schema = Schema.infer(table, categorical)
         self.x = self.schema.encode(table, self.where)
+        self.on_disk = isinstance(x, np.memmap) and np.may_share_memory(x, self.x)
         self.weight = self._checked_weights(weight)
         self.classes: np.ndarray = np.array([])
         self.codes: np.ndarray | None = None
@@ -89,6 +90,11 @@ class Data:
         return None if self.codes is None else self.classes[self.codes]
 
     @property
+    def labels(self) -> np.ndarray:
+        """[n] the `codes`, or zeros if there are no labels."""
+        return np.zeros(len(self), np.int32) if self.codes is None else self.codes
+
+    @property
     def names(self) -> tuple[str, ...] | None:
         """The columns' names, if they have any."""
         return self.schema.names
@@ -109,16 +115,41 @@ class Data:
 
     def __getitem__(self, rows: Any) -> Self:
         """Some of the rows, by slice, indices or mask, with the same classes and levels."""
-        rows = np.atleast_1d(np.arange(len(self))[rows])
+        indices = isinstance(rows, np.ndarray) and rows.dtype.kind in "iu"
+        rows = np.atleast_1d(rows if indices else np.arange(len(self))[rows])
         if not len(rows):
             raise ValueError("That selects no rows. Keep at least one.")
         part = copy.copy(self)
-        part.x = self.x[rows]
+        part.x, part.on_disk = self.x[rows], False
         part.codes = None if self.codes is None else self.codes[rows]
         part._lines = None if self._lines is None else self._lines[rows]
         part.weight = part._checked_weights(self.weight[rows])
         part.columns = self.schema.columns(part.x, part.where, part.weight)
         return part
+
+    def unlabeled(self) -> Self:
+        """The same rows without their labels."""
+        bare = copy.copy(self)
+        bare.classes, bare.codes = np.array([]), None
+        return bare
+
+    def relabeled(self, rows: np.ndarray, codes: np.ndarray) -> Self:
+        """With other class indices in some rows."""
+        other = copy.copy(self)
+        other.codes = self.labels.copy()
+        other.codes[rows] = codes
+        return other
+
+    def stacked(self, other: Self) -> Self:
+        """These rows and then another table's, in these columns and classes."""
+        other, both = other.conform(self.schema, self.classes), copy.copy(self)
+        both.x, both.weight = np.vstack([self.x, other.x]), np.append(self.weight, other.weight)
+        if (self.codes is None) != (other.codes is None):
+            raise ValueError("Only one of the two tables has labels. Give them to both.")
+        both.codes = None if self.codes is None else np.append(self.codes, other.labels)
+        both._lines = None
+        both.columns = self.schema.columns(both.x, both.where, both.weight)
+        return both
 
     def conform(
         self, schema: Schema, classes: np.ndarray | None = None, learn: bool = False
@@ -140,14 +171,15 @@ class Data:
             same.codes = cells.class_indices(found, self.codes, known, self.where)
         return same
 
-    def batch(self) -> "Batch":
+    def batch(self, on_device: bool = True) -> "Batch":
         """The rows as JAX arrays for the pure layer; float64 only where JAX has it on."""
         import jax
 
         from jaxclf.core.batch import Batch
 
         levels = tuple(column.levels for column in self.columns)
-        return jax.device_put(Batch(self.x, self.codes, self.weight, len(self.classes), levels))  # type: ignore[arg-type]
+        batch = Batch(self.x, self.codes, self.weight, len(self.classes), levels)  # type: ignore[arg-type]
+        return jax.device_put(batch) if on_device else batch
 
     def __repr__(self) -> str:
         labels = "no labels" if self.codes is None else f"{len(self.classes)} classes"

@@ -10,6 +10,7 @@ from jaxclf.core.decisions import class_risk
 from jaxclf.fitting import report
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.stakes import Stakes
+from jaxclf.fitting.tabular import Tabular
 
 CONFIDENCE = 0.95
 
@@ -31,7 +32,7 @@ def confusion_matrix(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
+class Evaluation(Tabular):
     """How a rule's decisions did on test rows.
 
     Attributes:

@@ -3,24 +3,27 @@
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import jax
 import numpy as np
 
+from jaxclf.core.columns import Column
 from jaxclf.core.decisions import Policy
 from jaxclf.core.loops.iterative import Iterative
-from jaxclf.core.model import Classifier, Model, pure
+from jaxclf.core.model import Classifier, Coder, Model, pure
+from jaxclf.core.nearest import Quantizer
 from jaxclf.core.precision import data_precision
 from jaxclf.core.status import Status, failed
 from jaxclf.core.threads import in_threads, workers
-from jaxclf.fitting import checks
+from jaxclf.fitting import checks, pieces, rounds
 from jaxclf.fitting.cells import array_row
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.evaluation import Evaluation, confusion_matrix
 from jaxclf.fitting.history import History
+from jaxclf.fitting.procedure import Procedure
 from jaxclf.fitting.schema import Schema, Table
 from jaxclf.fitting.stakes import Stakes, require_posteriors
 
@@ -49,6 +52,7 @@ class Fitted:
         schema: the training columns' names and levels.
         center: a point amid the training rows.
         earlier: the history before the last `update`.
+        search: the sweep that chose the model, if one did.
     """
 
     model: Any
@@ -57,6 +61,7 @@ class Fitted:
     schema: Schema
     center: np.ndarray
     earlier: History | None = None
+    search: Any = None
 
     @property
     def status(self) -> Status:
@@ -73,12 +78,12 @@ class Fitted:
     def with_weights(self, weights: np.ndarray, mask: np.ndarray | None = None) -> Self:
         """An online rule with other weights, and a mask on them, each as one flat vector."""
         state = self.model.final_state(self.state)
-        leaves, tree = jax.tree.flatten(state.weights)
+        leaves, tree = jax.tree.leaves(state.weights), jax.tree.structure(state.weights)
         ends = np.cumsum([leaf.size for leaf in leaves])[:-1]
 
         def shaped(vector: np.ndarray) -> Any:
             parts = zip(np.split(vector, ends), leaves, strict=True)
-            return tree.unflatten(part.reshape(a.shape).astype(a.dtype) for part, a in parts)
+            return jax.tree.unflatten(tree, [v.reshape(a.shape).astype(a.dtype) for v, a in parts])
 
         state = state.replace(
             weights=shaped(weights),
@@ -86,9 +91,7 @@ class Fitted:
             average=None if state.average is None else shaped(weights),
             latest=None,
         )
-        with data_precision():
-            state = jax.device_get(self.model.with_final_state(self.state, state))
-        return dataclasses.replace(self, state=state)
+        return dataclasses.replace(self, state=pieces.with_final(self.model, self.state, state))
 
     def predict(self, x: Any) -> np.ndarray:
         """Each row's label; for a transformer, its new features."""
@@ -129,8 +132,7 @@ class Fitted:
 
     def require_classifier(self) -> None:
         """Raise unless the model is one."""
-        if not isinstance(self.model.final, Classifier):
-            raise TypeError(f"{self._name} is not a classifier. End a Pipeline with one.")
+        self._require(Classifier, "is not a classifier. End a Pipeline with one")
 
     def _follow(self, method: Callable[..., Any], stakes: Stakes, x: Any) -> np.ndarray:
         self.require_classifier()
@@ -142,6 +144,62 @@ class Fitted:
         if not hasattr(self.model.final, "transform"):
             raise TypeError(f"{self._name} makes no new features. Use predict.")
         return self.apply(self.model.transform, x)
+
+    def encode(self, x: Any) -> np.ndarray:
+        """Each row's code: the index of its nearest center, or its coordinates."""
+        self._require(Coder, "has no codes")
+        return self.apply(self.model.encode, x)
+
+    def decode(self, codes: Any) -> np.ndarray:
+        """[n, p] the rows that codes stand for, in the units of the data."""
+        self._require(Coder, "has no codes")
+        like, codes = self.encode(self.center[None]), np.asarray(codes)
+        if codes.shape[1:] != like.shape[1:] or not codes.ndim or codes.dtype.kind not in "iuf":
+            form = f"[rows, {like.shape[1]}] numbers" if like.ndim == 2 else "a list of indices"
+            raise ValueError(f"{self._name}'s codes are {form}, not of shape {codes.shape}.")
+        if like.ndim == 1:
+            k = len(self.model.final_state(self.state).centers)
+            if len(stray := np.setdiff1d(codes, np.arange(k))):
+                raise ValueError(f"{self._name}'s codes run from 0 to {k - 1}, not {stray[0]}.")
+        return self._in_blocks(self.model.decode, codes.astype(like.dtype), len(self.center))
+
+    def undone(self, rows: np.ndarray) -> np.ndarray:
+        """Rows in the units of a pipeline's last stage, taken back to those of the data."""
+        with data_precision():
+            return np.asarray(self.model.undo(self.state, rows))
+
+    @property
+    def final_names(self) -> list[Any]:
+        """The names of the columns that a pipeline's last stage gets."""
+        names = self.schema.names or range(len(self.center))
+        given = zip(names, self.schema.levels, strict=True)
+        columns = tuple(Column(name, len(levels or ())) for name, levels in given)  # type: ignore[arg-type]
+        levels = {
+            name: iter(each or ()) for name, each in zip(names, self.schema.levels, strict=True)
+        }
+        made = (column.name for column in self.model.final_columns(columns))
+        return [
+            f"{n}={level}" if (level := next(levels.get(n, iter(())), None)) is not None else n
+            for n in made
+        ]
+
+    def residual(self, x: Any) -> np.ndarray:
+        """[n, p] what the codes lose: each row less its decoded code."""
+        return self.rows(x) - self.decode(self.encode(x))
+
+    def squared_error(self, x: Any) -> np.ndarray:
+        """[n] the squared length of that; in a pipeline, in the units of the last stage."""
+        self._require(Coder, "has no codes")
+        return self.apply(self.model.squared_error, x)
+
+    def distances(self, x: Any) -> np.ndarray:
+        """[n, k] squared distances to the centers of a codebook."""
+        self._require(Quantizer, "has no codebook")
+        return self.apply(self.model.distances, x)
+
+    def _require(self, role: type, lack: str) -> None:
+        if not isinstance(self.model.final, role):
+            raise TypeError(f"{self._name} {lack}.")
 
     def evaluate(self, test: Data, costs: Any = None, priors: Any = None) -> Evaluation:
         """The error on labeled rows, with its interval and the confusion matrix.
@@ -161,12 +219,12 @@ class Fitted:
     def update(self, data: Data) -> Self:
         """Go on learning from more rows. This object stays as it is."""
         checks.require_data(data)
-        data = data.conform(self.schema, self.classes if len(self.classes) else None, learn=True)
+        labeled = len(self.classes) and isinstance(self.model.final, Classifier)
+        data = data.conform(self.schema, self.classes if labeled else None, learn=True)
         checks.bind(self.model, data)
-        with data_precision():
-            state = self.model.resume(self.state, checks.training_batch(data))
+        state = pieces.resumed(self.model, self.state, data)
         earlier = None if self.model.final_state(self.state).history is None else self.history
-        updated = dataclasses.replace(self, state=jax.device_get(state), earlier=earlier)
+        updated = dataclasses.replace(self, state=state, earlier=earlier)
         return updated._checked(stream=True)
 
     @property
@@ -205,16 +263,19 @@ class Fitted:
         """Run a pure `method(state, x)` on users' rows, in blocks of few sizes."""
         self.require_usable()
         rows = self.rows(x)
-        n, p = rows.shape
+        p = rows.shape[1]
         cells = p + len(self.classes) * (p + 4 if self.model.final.degree == 2 else 4)
+        return self._in_blocks(method, rows, cells)
+
+    def _in_blocks(self, method: Callable[[Any, Any], Any], rows: np.ndarray, cells: int) -> Any:
+        n = len(rows)
         size = 1 << max(4, (min(n, max(_BLOCK_CELLS // cells // 2, 256)) - 1).bit_length())
         with data_precision():
             state = jax.device_put(self.state) if n > size else self.state
 
         def run(start: int) -> np.ndarray:
             block = rows[start : start + size]
-            padded = np.pad(block, ((0, size - len(block)), (0, 0))) if len(block) < size else block
-            return np.asarray(method(state, padded))[: len(block)]
+            return np.asarray(method(state, pieces.padded(block, size)))[: len(block)]
 
         return np.concatenate(list(in_threads(run, range(0, max(n, 1), size), workers())))
 
@@ -230,17 +291,56 @@ def require_fitted(fitted: Any) -> Fitted:
     return fitted
 
 
-def fit(model: Model, data: Data, key: checks.Key = 0) -> Fitted:
-    """Fit a model to data.
+def fit(
+    model: Any,
+    data: Data | Iterable[Data],
+    key: checks.Key = 0,
+    *,
+    stream: bool = False,
+    mesh: Any = None,
+) -> Fitted:
+    """Fit a model to data, or to one piece after another.
+
+    Args:
+        data: a `Data`, or an iterator of them, of which the first declares the classes.
+        stream: more rows will follow through `update`, so having too few so far is an error
+            only at `predict`. Data that declare their classes start a stream too.
+        mesh: from `jax.make_mesh`: divide the rows among its devices. That is for models of
+            moments and `KMeans`; a `Tuned` model divides its fits.
 
     Raises:
-        ValueError: if the model cannot use the data, or the fit fails. Data that declare
-            their classes start a stream, which raises at `predict` while it has too few rows.
+        ValueError: if the model cannot use the data, or the fit fails.
     """
-    model, bits = checks.bind(model, data), checks.key_bits(key)
+    if isinstance(model, Procedure):
+        return model.fit(data, key, mesh=mesh)
+    if isinstance(data, Iterator | list | tuple):
+        return _fit_pieces(model, iter(data), key, stream, mesh)
+    data = checks.require_data(data)
+    model, bits, stream = (
+        checks.bind(model, data),
+        checks.key_bits(key),
+        stream or data.declares_classes,
+    )
+    if not stream:
+        checks.require_rows(model, data)
     if isinstance(model.final, Classifier) and not data.declares_classes:
         checks.require_two_classes(data)
-    with data_precision():
-        state = jax.device_get(model.fit(checks.as_key(bits), checks.training_batch(data)))
+    if mesh is not None:
+        state = pieces.sharded(model, bits, data, mesh)
+    else:
+        state = (rounds if rounds.wanted(model, data) else pieces).fitted(model, bits, data)
     center = np.nan_to_num(data.x[np.flatnonzero(data.weight)[:256]]).mean(axis=0)
-    return Fitted(model, state, data.classes, data.schema, center)._checked(data.declares_classes)
+    return Fitted(model, state, data.classes, data.schema, center)._checked(stream)
+
+
+def _fit_pieces(
+    model: Model, parts: Iterator[Data], key: checks.Key, stream: bool, mesh: Any
+) -> Fitted:
+    if mesh is not None:
+        raise TypeError("A mesh divides the rows of one Data, and takes no pieces.")
+    if (first := next(parts, None)) is None:
+        raise ValueError("There are no pieces of data. An iterator can be read only once.")
+    fitted = fit(model, checks.require_data(first), key, stream=True)
+    for part in parts:
+        fitted = fitted.update(part)
+    return fitted._checked(stream)

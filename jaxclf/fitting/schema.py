@@ -131,7 +131,8 @@ class Schema:
     def columns(self, x: np.ndarray, where: Where, weight: Any = None) -> tuple[Column, ...]:
         """Describe encoded rows for `Model.check`. An infinity in a live row is refused."""
         missing = {}
-        if not np.isfinite(x).all():
+        size = max(2**17 // max(x.shape[1], 1), 1)
+        if not all(np.isfinite(x[i : i + size]).all() for i in range(0, len(x), size)):
             live = True if weight is None else weight[:, None] > 0
             if (infinite := np.isinf(x) & live).any():
                 row, j = np.argwhere(infinite)[0]

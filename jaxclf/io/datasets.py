@@ -1,4 +1,4 @@
-"""Public data sets that ship with the library, all under CC BY 4.0.
+"""Public data sets that ship with the library: tables under CC BY 4.0, and two images.
 
 Their credits are in each function's docstring, and in `data/README.md`.
 """
@@ -58,6 +58,25 @@ def satellite(part: Part = "all") -> Data:
 def letter(part: Part = "all") -> Data:
     """26 capital letters, 16 features: 16,000 training and 4000 test rows. By David J. Slate."""
     return _published(_load("letter"), 16_000, part)
+
+
+def camera() -> np.ndarray:
+    """A 512 × 512 grey photograph of a man at a camera. By Lav Varshney, under CC0."""
+    return _image("camera")
+
+
+def landsat() -> np.ndarray:
+    """352 × 349 pixels of Olinda, Brazil, in 6 bands, from blue to short-wave infrared.
+
+    Public-domain Landsat 7 data from NASA and the US Geological Survey, as cropped by the
+    authors of the R package stars.
+    """
+    return _image("landsat")
+
+
+def _image(name: str) -> np.ndarray:
+    with resources.files(__package__).joinpath("data", f"{name}.npz").open("rb") as file:
+        return np.load(file)["image"]
 
 
 def _published(data: Data, training_rows: int, part: Part) -> Data:

@@ -49,7 +49,7 @@ class Adaline(LinearRule, Network):
         weights = jnp.zeros((batch.classes, batch.x.shape[1] + 1), batch.x.dtype)
         if self.initial == "least_squares":
             weights = LeastSquares().fit(key, batch).estimate.weights
-        return self.start(key, batch, weights)
+        return self.first_state(key, batch, weights)
 
     def default_rate(self, state: OnlineState) -> Rate:
         reach = jnp.where(state.seen.varied, jnp.maximum(-state.seen.low, state.seen.high), 0)

@@ -41,7 +41,7 @@ class Perceptron(LinearRule, Classifier):
 
     def init(self, key: Array, batch: Batch) -> OnlineState:
         count = 1 if batch.classes == 2 else batch.classes
-        return self.start(key, batch, jnp.zeros((count, batch.x.shape[1] + 1), batch.x.dtype))
+        return self.first_state(key, batch, jnp.zeros((count, batch.x.shape[1] + 1), batch.x.dtype))
 
     @staticmethod
     def correction(scores: Array, y: Array, seen: Array) -> Array:

@@ -77,6 +77,6 @@ def _wolfe(
         return size, low, high, jnp.where(lower, there, reached), done, count + 1
 
     one = jnp.ones_like(value)
-    start = one, 0 * one, np.inf * one, value, jnp.bool_(False), jnp.int32(0)
+    start: Any = one, 0 * one, np.inf * one, value, jnp.bool_(False), jnp.int32(0)
     _, low, _, reached, *_ = lax.while_loop(lambda at: ~at[4] & (at[5] < _TRIALS), attempt, start)
     return low, reached

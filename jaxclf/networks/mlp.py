@@ -132,12 +132,12 @@ class MLP(Network, Probabilistic):
         elif (len(layers[-1]), batch.classes) != (1, 2):  # one output serves two classes
             self._require_shapes(batch.x.shape[1], batch.classes)
         more = {"memory": self._descent.start(layers), "counts": batch.class_weights()}
-        return self.start(key, batch, layers, MLPState, seen=seen, **more)
+        return self.first_state(key, batch, layers, MLPState, seen=seen, **more)
 
     def absorb(self, state: MLPState, batch: Batch) -> MLPState:
         return state.replace(counts=state.counts + batch.class_weights())
 
-    def reopen(self, state: MLPState, batch: Batch) -> MLPState:
+    def reopen(self, state: OnlineState, batch: Batch) -> OnlineState:
         if self.optimizer == "lbfgs":  # its pairs describe another objective
             state = state.replace(memory=LBFGS.start(state.weights))
         return super().reopen(state, batch)

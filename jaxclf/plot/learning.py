@@ -15,7 +15,7 @@ from jaxclf.plot import space, style
 from jaxclf.study.pruning import METHODS, Pruning
 from jaxclf.theory.boundaries import boundary
 
-_USUAL = ("loss", "validation_loss"), ("mistakes", "errors"), ("criterion",), ("captured",)
+_USUAL = ("loss", "validation_loss"), ("mistakes", "errors"), ("criterion",)
 _MOST_LINES = 40
 
 
@@ -23,7 +23,7 @@ def history(fitted: Fitted, *names: str, label: Any = None, ax: Axes | None = No
     """Entries of the history, pass by pass. Calling it again on the same axes adds curves.
 
     By default these are a network's training and validation loss, the perceptron's mistakes
-    and errors, a quantizer's criterion, or the variance that a Hebbian rule captures.
+    and errors, the errors of prototypes, or a quantizer's criterion.
     """
     entries = require_fitted(fitted).history
     numbers = entries.numbers()

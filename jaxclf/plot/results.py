@@ -29,10 +29,10 @@ def _color_bar(ax: Axes, image: Any, **options: Any) -> Any:
     return ax.figure.colorbar(image, ax.inset_axes((1.03, 0, 0.04, 1)), **options)
 
 
-def _measure(estimate: Estimate, axis: Any) -> None:
+def name_measure(estimate: Estimate, axis: Any) -> None:
     """Name the axis that shows errors or costs."""
-    axis.set_label_text("held-out error" if estimate.measure == "error" else "held-out mean cost")
-    if estimate.measure == "error":
+    axis.set_label_text(style.text(f"held-out {estimate.measure.name}"))
+    if estimate.measure.is_rate:
         axis.set_major_formatter(PercentFormatter(1))
 
 
@@ -77,15 +77,16 @@ def confusion(result: Any, *, ax: Axes | None = None) -> Axes:
 def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
     """Each model's held-out figure and 95% interval. Hollow ones are significantly worse."""
     ax, entries = style.axes(ax, "", "model"), {}
-    _measure(result.estimates[result.best], ax.xaxis)
+    name_measure(result.estimates[result.best], ax.xaxis)
     for row, (name, estimate) in enumerate(result.estimates.items()):
         worse = result.p_values.get(name, 1) < LEVEL
         ax.plot(estimate.interval, [row, row], color="black", linewidth=1.2)
         dot = ax.plot(
-            estimate.cost, row, "o", color="black", markerfacecolor="white" if worse else None
+            estimate.score, row, "o", color="black", markerfacecolor="white" if worse else None
         )
         entries["worse than the best" if worse else "not shown worse"] = dot[0]
-    entries["ignoring x"] = ax.axvline(result.baseline, color="#999999", linestyle="--")
+    if result.measure.total in ("wrong", "cost"):
+        entries["ignoring x"] = ax.axvline(result.baseline, color="#999999", linestyle="--")
     _label(ax.yaxis, [*result.estimates, *(f"{name} (failed)" for name in result.failures)])
     ax.set_ylim(len(result.errors) - 0.5, -0.5)
     return style.legend(ax, entries)
@@ -93,37 +94,68 @@ def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
 
 def sweep(result: Sweep, *, ax: Axes | None = None) -> Axes:
     """A curve with its intervals over one hyperparameter, or a heat map over two."""
-    varied = {name: values for name, values in result.grid.items() if len(values) > 1}
+    tried = {name: [each[name] for each in result.candidates] for name in result.grid}
+    varied = {
+        name: values for name, values in tried.items() if values.count(values[0]) < len(values)
+    }
     if len(varied) not in (1, 2):
         raise ValueError(
             f"This picture shows one or two hyperparameters that vary, not {len(varied)}."
         )
+    if len(varied) == 2 and not result.is_grid:
+        return _scatter(result, varied, ax)
+    if len(varied) == 2:
+        varied = {name: result.grid[name] for name in varied}
     (name, values), *second = varied.items()
     if second:
         ax = style.axes(ax, second[0][0], name)
-        table = result.costs.reshape(len(values), -1)
+        table = result.scores.reshape(len(values), -1)
         image = ax.imshow(table, "viridis", origin="lower", aspect="auto")
-        _measure(result.estimates[0], _color_bar(ax, image).ax.yaxis)
+        name_measure(result.estimates[0], _color_bar(ax, image).ax.yaxis)
         _label(ax.xaxis, second[0][1])
         _label(ax.yaxis, values)
         row, column = divmod(result.best_index, table.shape[1])
         ax.plot(column, row, "*", color="white", markeredgecolor="black", markersize=16)
         return ax
     ax = style.axes(ax, name, "")
-    _measure(result.estimates[0], ax.yaxis)
-    numeric = all(type(value) in (int, float) and np.isfinite(value) for value in values)
-    x = np.array(values if numeric else range(len(values)), float)
-    order, (low, high) = np.argsort(x), np.array([each.interval for each in result.estimates]).T
-    band = ax.fill_between(
-        x[order], low[order], high[order], color="black", alpha=0.12, linewidth=0
-    )
-    ax.plot(x[order], result.costs[order], ".-", color="black")
+    x, _, entries = held_out_curve(ax, values, result.estimates)
     best = result.best_index
     (star,) = ax.plot(
-        x[best], result.costs[best], "*", color="white", markeredgecolor="black", markersize=14
+        x[best], result.scores[best], "*", color="white", markeredgecolor="black", markersize=14
     )
+    return style.legend(ax, entries | {"best": star})
+
+
+def _scatter(result: Sweep, varied: dict[str, list[Any]], ax: Axes | None) -> Axes:
+    """The candidates of a random search, shaded by their scores."""
+    ax, places = style.axes(ax, *varied), []
+    for axis, values in zip("xy", varied.values(), strict=True):
+        numeric = all(type(value) in (int, float) for value in values)
+        places.append(values if numeric else list(map(style.text, values)))
+        if numeric and 0 < 50 * min(values) < max(values):
+            ax.set(**{f"{axis}scale": "log"})
+    dots = ax.scatter(places[0], places[1], c=result.scores)
+    name_measure(result.estimates[0], _color_bar(ax, dots).ax.yaxis)
+    best = (each[result.best_index] for each in places)
+    ax.plot(
+        *([value] for value in best), "*", color="white", markeredgecolor="black", markersize=16
+    )
+    return ax
+
+
+def held_out_curve(
+    ax: Axes, values: list[Any], estimates: list[Estimate]
+) -> tuple[Any, Any, dict[str, Any]]:
+    """Draw estimates over values. Gives their places, their order and the legend's entries."""
+    name_measure(estimates[0], ax.yaxis)
+    numeric = all(type(value) in (int, float) and np.isfinite(value) for value in values)
+    x = np.array(values if numeric else range(len(values)), float)
+    order = np.argsort(x)
+    score, low, high = np.array([(each.score, *each.interval) for each in estimates])[order].T
+    band = ax.fill_between(x[order], low, high, color="black", alpha=0.12, linewidth=0)
+    (line,) = ax.plot(x[order], score, ".-", color="black")
     if not numeric:
         _label(ax.xaxis, values)
     elif x.min() > 0 and x.max() > 50 * x.min():
         ax.set_xscale("log")
-    return style.legend(ax, {"best": star, "95% interval": band})
+    return x, order, {"held out": line, "95% interval": band}

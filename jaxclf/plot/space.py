@@ -18,7 +18,8 @@ from jaxclf.theory.discriminants import gaussian_parameters
 _PIXELS = 400
 
 
-def _names(rule: Fitted, columns: int) -> tuple[str, ...]:
+def names(rule: Fitted, columns: int) -> tuple[str, ...]:
+    """The names of a rule's columns, of which there must be so many."""
     if len(rule.center) != columns or any(rule.schema.levels):
         raise ValueError(
             f"This picture needs a rule on {columns} column{'s' * (columns > 1)} of numbers, and "
@@ -40,6 +41,18 @@ def _action_color(rule: Fitted, action: Any, index: int) -> str:
     return ("#777777", *map(style.color, range(len(classes), len(classes) + 7)))[index % 8]
 
 
+def borders(
+    ax: Axes, rows: np.ndarray, choose: Any, color: str, linestyle: str
+) -> tuple[Any, np.ndarray]:
+    """Draw where `choose(points)` changes, around these rows. Gives the grid and its choices."""
+    grid = np.meshgrid(*map(_span, rows.T))
+    chosen = choose(np.stack(grid, axis=2).reshape(-1, 2)).reshape(_PIXELS, -1)
+    for action in np.unique(chosen)[:-1]:  # each border once, from the side of the earlier action
+        sides: Any = np.ma.array(chosen == action, mask=chosen < action, dtype=float)
+        ax.contour(*grid, sides, [0.5], colors=color, linestyles=linestyle, linewidths=1.2)
+    return grid, chosen
+
+
 def decision_regions(
     source: Any,
     data: Data,
@@ -56,20 +69,15 @@ def decision_regions(
     """
     rule = rule_of(source)
     checks.require_labels(data)
-    ax, data = style.axes(ax, *_names(rule, 2)), data.conform(rule.schema, rule.classes)
-    live = data[data.weight > 0]
-    grid = np.meshgrid(*map(_span, live.x.T))
-    chosen = rule.decide(np.stack(grid, axis=2).reshape(-1, 2), costs, priors).reshape(_PIXELS, -1)
+    ax, data = style.axes(ax, *names(rule, 2)), data.conform(rule.schema, rule.classes)
     actions = rule.actions(costs).tolist()
     pen: dict[str, Any] = {
         "color": "black" if outline else "#555555",
         "linestyle": "--" if outline else "-",
     }
-    for action in np.unique(chosen)[:-1]:  # each border once, from the side of the earlier action
-        sides: Any = np.ma.array(chosen == action, mask=chosen < action, dtype=float)
-        ax.contour(
-            *grid, sides, [0.5], colors=pen["color"], linestyles=pen["linestyle"], linewidths=1.2
-        )
+    grid, chosen = borders(
+        ax, data.x[data.weight > 0], lambda x: rule.decide(x, costs, priors), **pen
+    )
     if outline:
         return style.legend(ax, {outline: Line2D([], [], **pen)})
     others = [action for action in actions if action not in rule.classes.tolist()]
@@ -92,7 +100,7 @@ def decision_regions(
 def points(rule: Fitted, data: Data, ax: Axes | None) -> Axes:
     """The live rows on a rule's two columns, by class."""
     checks.require_labels(data)
-    ax, data = style.axes(ax, *_names(rule, 2)), data.conform(rule.schema, rule.classes)
+    ax, data = style.axes(ax, *names(rule, 2)), data.conform(rule.schema, rule.classes)
     for k, label in enumerate(rule.classes):
         x, y = data.x[(data.codes == k) & (data.weight > 0)].T
         dots = ax.scatter(x, y, 14, style.color(k), marker=style.marker(k), linewidths=0, zorder=3)
@@ -106,7 +114,7 @@ def densities(
     """π_k L_k(x) for Gaussian classes on one column, and the points where the decision changes."""
     rule = rule_of(source)
     ax, (means, covariances) = (
-        style.axes(ax, _names(rule, 1)[0], "prior × density"),
+        style.axes(ax, names(rule, 1)[0], "prior × density"),
         gaussian_parameters(rule),
     )
     weights = (
@@ -140,7 +148,7 @@ def ellipses(source: Any, level: float = 0.9, *, ax: Axes | None = None) -> Axes
     if not 0 < level < 1:
         raise ValueError(f"The level is a share between 0 and 1, not {level}.")
     rule = rule_of(source)
-    ax, (means, covariances) = style.axes(ax, *_names(rule, 2)), gaussian_parameters(rule)
+    ax, (means, covariances) = style.axes(ax, *names(rule, 2)), gaussian_parameters(rule)
     angle = np.linspace(0, 2 * np.pi, 200)
     circle = np.sqrt(-2 * np.log(1 - level)) * np.stack([np.cos(angle), np.sin(angle)])
     entries = {}

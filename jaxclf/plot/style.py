@@ -41,6 +41,12 @@ def axes(ax: Axes | None, xlabel: Any, ylabel: Any) -> Axes:
     return ax
 
 
+def dots(ax: Axes, points: Any, size: float, colors: Any, **pen: Any) -> Any:
+    """Draw [n, 2] points."""
+    pen.setdefault("linewidths", 0)
+    return ax.scatter(points[:, 0], points[:, 1], size, colors, **pen)
+
+
 def legend(ax: Axes, entries: Mapping[Any, Any]) -> Axes:
     """Add entries to the legend, which stands beside the axes so that it hides nothing."""
     shown: dict[str, Any] = vars(ax).setdefault("_jaxclf_legend", {})

@@ -28,6 +28,10 @@ class Impute(MomentModel, Transformer):
     def output(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         return tuple(column._replace(missing=None) for column in columns)
 
+    def decode(self, state: MomentState, codes: Array) -> Array:
+        """The rows as they are, with their gaps filled."""
+        return codes
+
     def finish(self, state: MomentState) -> MomentState:
         mean, levels = state.moments.mean[0], state.levels
         column, level = columns.sources(levels)

@@ -10,6 +10,7 @@ from jaxclf.core.arithmetic import reciprocal
 from jaxclf.core.batch import Batch
 from jaxclf.core.loops.once import OnePass
 from jaxclf.core.model import State, Transformer
+from jaxclf.core.moments import Moments
 from jaxclf.core.precision import derived
 from jaxclf.core.spread import Spread
 
@@ -41,6 +42,11 @@ class Scaler(OnePass, Transformer):
         origin, scale = self.affine(state)
         return (x - origin[None]) * scale[None]
 
+    def decode(self, state: Any, codes: Array) -> Array:
+        """The rows in their first units."""
+        (origin, width), numeric = self.extent(state), columns.numeric(state.levels)
+        return jnp.where(numeric[None], origin[None] + codes * width[None], codes)
+
 
 class StandardizeState(State):
     """Each column's `mean` and standard `deviation`."""
@@ -61,6 +67,13 @@ class StandardizeState(State):
 
 class Standardize(Scaler):
     """(x - mean) / standard deviation, with the divisor n - 1 as in R's `scale`."""
+
+    maps_moments = True
+
+    def from_moments(self, moments: Moments, levels: tuple[int, ...]) -> StandardizeState:
+        """The state of rows with these moments."""
+        spread = Spread(moments.pooled().diagonal(), jnp.ones_like(moments.mean[0]))
+        return StandardizeState(spread, levels, status=spread.status)
 
     def init(self, key: Array, batch: Batch) -> StandardizeState:
         return StandardizeState(Spread.empty(batch), batch.levels)

@@ -1,23 +1,26 @@
 """Bootstrap estimates of the error (Efron, 1983; Efron and Tibshirani, 1997)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from jaxclf.core.decisions import Policy, charge
-from jaxclf.core.model import Model
 from jaxclf.core.status import failed
 from jaxclf.fitting import checks, report
+from jaxclf.fitting.checks import require_count
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.evaluation import confusion_matrix
 from jaxclf.fitting.fitted import cause
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.stakes import Stakes
-from jaxclf.study import engine, setting
+from jaxclf.fitting.tabular import Tabular
+from jaxclf.study.jobs import Chunk, Job
 from jaxclf.study.plans import bootstrap_plan
+from jaxclf.study.provenance import Provenance
 from jaxclf.study.scorers import Decisions
-from jaxclf.study.splits import require_count
+from jaxclf.study.setting import Resources, Study
+from jaxclf.study.tallies import Failures, Table
 
 _ESTIMATES = ("apparent", "optimism_corrected", "leave_one_out", "e632", "e632_plus")
 
@@ -44,7 +47,7 @@ def e632_plus(apparent: float, leave_one_out: float, no_information: float) -> f
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Bootstrap:
+class Bootstrap(Tabular):
     """Five estimates of a rule's error or mean cost. Failed replicates are left out.
 
     Attributes:
@@ -52,13 +55,15 @@ class Bootstrap:
         confusion_optimism: what to add to each of its cells.
         leave_one_out: E₁, each row's error among the draws that omit it, averaged.
         failures: the `count` of failed replicates and their `cause`.
+        provenance: the key, the versions and the hash of the data.
     """
 
     stakes: Stakes
     confusion: np.ndarray
     confusion_optimism: np.ndarray
     leave_one_out: float
-    failures: setting.Failures
+    failures: Failures
+    provenance: Provenance
 
     @property
     def apparent(self) -> float:
@@ -108,34 +113,32 @@ class Bootstrap:
 
 
 def bootstrap(
-    model: Model,
+    model: Any,
     data: Data,
     replicates: int = 1000,
     key: checks.Key = 0,
     *,
     costs: Any = None,
     priors: Any = None,
-    memory: float = engine.MEMORY,
+    **options: Unpack[Resources],
 ) -> Bootstrap:
     """Refit on n rows drawn with replacement, many times. A drawn row keeps its weight.
 
     With `costs` all five estimates are of the mean cost of decisions taken under them.
-    `priors` are as for `cross_validate`.
+    `priors` and the other options are as for `cross_validate`.
 
     Raises:
         ValueError: if the model cannot be fitted to the data themselves.
     """
     require_count("The number of replicates", replicates, 1)
-    live, seed = setting.live_rows(data), checks.key_bits(key)
-    stakes = Stakes.of(data.classes, costs, priors)
-    model, plan = (
-        setting.classifier(model, data, stakes),
-        bootstrap_plan(len(live), replicates, seed),
-    )
-    tally = _Tally(type(model.final).__name__, live, stakes, plan.count)
-    scorer = Decisions(Policy(stakes.costs, stakes.priors))
-    engine.run([engine.Job([model], plan, scorer, tally.collect)], live, seed, memory)
-    result = tally.result()
+    if "score" in options:
+        raise TypeError("The bootstrap's estimates are of the error or a cost, and take no score.")
+    study = Study(data, key, costs=costs, priors=priors, **options)
+    model, plan = study.bind(model), bootstrap_plan(len(study.live), replicates, study.seed)
+    tally = _Tally(type(model.final).__name__, study.live, study.stakes, plan.count)
+    scorer = Decisions(Policy(study.stakes.costs, study.stakes.priors))
+    study.run([Job([model], plan, scorer, tally.collect)])
+    result = tally.result(study.provenance)
     result.failures.warn()
     return result
 
@@ -144,7 +147,7 @@ class _Tally:
     """The sums over the replicates, which arrive chunk by chunk."""
 
     def __init__(self, name: str, data: Data, stakes: Stakes, splits: int) -> None:
-        self.name, self.stakes, self.table = name, stakes, setting.Table(1, splits)
+        self.name, self.stakes, self.table = name, stakes, Table(1, splits)
         self.y, self.weight = checks.require_labels(data), data.weight
         self.shares = self._shares(np.ones((1, len(data))))[0]
         stakes.class_weights(np.bincount(self.y, self.weight, len(data.classes)))
@@ -160,7 +163,7 @@ class _Tally:
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         return weights
 
-    def collect(self, chunk: engine.Chunk) -> None:
+    def collect(self, chunk: Chunk) -> None:
         self.table.collect(chunk)
         decided, counts, shape = (
             chunk.results["decisions"][0],
@@ -187,14 +190,19 @@ class _Tally:
         else:
             self.charged += charge(out_of_bag, self.stakes.costs[self.y, decided]).sum(axis=0)
 
-    def result(self) -> Bootstrap:
+    def result(self, provenance: Provenance) -> Bootstrap:
         ends = self.table.row(0, slice(1, None))
-        failures = setting.Failures.among(ends["status"], ends["culprit"], self.stakes.classes)
+        failures = Failures.among(ends["status"], ends["culprit"], self.stakes.classes)
         tested, kept = self.omitted > 0, (failures.fits - failures.count) or np.nan
         means = self.charged / np.maximum(self.omitted, 1)
         leave_one_out = (
             charge(self._shares(tested[None])[0], means).sum() if tested.any() else np.nan
         )
         return Bootstrap(
-            self.stakes, self.apparent, self.optimism / kept, float(leave_one_out), failures
+            self.stakes,
+            self.apparent,
+            self.optimism / kept,
+            float(leave_one_out),
+            failures,
+            provenance,
         )

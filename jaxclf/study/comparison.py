@@ -3,34 +3,38 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from jaxclf.core.decisions import charge
-from jaxclf.core.model import Model
 from jaxclf.fitting import checks, report
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.stakes import Stakes
-from jaxclf.study import engine, inference, setting
+from jaxclf.fitting.tabular import Tabular
+from jaxclf.study import inference
 from jaxclf.study.estimates import Estimate
-from jaxclf.study.plans import apparent_plan, with_apparent
-from jaxclf.study.splits import Splitter
+from jaxclf.study.measures import Measure
+from jaxclf.study.plans import Plan, with_apparent
+from jaxclf.study.provenance import Provenance
+from jaxclf.study.setting import Options, Study
 
 LEVEL = 0.05
 _SMALL = 2_000_000  # cells read by one repeat
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
-    """Models ranked by held-out error or, under costs, by mean cost.
+class Comparison(Tabular):
+    """Models ranked by held-out error or, under costs, by mean cost, or by a score.
 
     Attributes:
         estimates: the `Estimate` of each model that could be fitted, best first.
         apparent: the same measure on the training rows.
         failures: why each of the others could not.
-        baseline: that of the best rule that ignores x.
+        baseline: the error or cost of the best rule that ignores x.
+        measure: what ranks them.
+        provenance: the key, the versions and the hash of the data.
     """
 
     stakes: Stakes
@@ -38,6 +42,8 @@ class Comparison:
     apparent: dict[str, float]
     failures: dict[str, str]
     baseline: float
+    measure: Measure
+    provenance: Provenance
 
     @property
     def best(self) -> str:
@@ -52,6 +58,12 @@ class Comparison:
         errors = {name: estimate.error for name, estimate in self.estimates.items()}
         return errors | dict.fromkeys(self.failures, np.nan)
 
+    @property
+    def scores(self) -> dict[str, float]:
+        """The same for what ranks them."""
+        scores = {name: estimate.score for name, estimate in self.estimates.items()}
+        return scores | dict.fromkeys(self.failures, np.nan)
+
     @cached_property
     def p_values(self) -> dict[str, float]:
         """For each other model, the corrected paired t-test against the best, after Holm."""
@@ -62,9 +74,9 @@ class Comparison:
     def paired_test(self, first: str, second: str) -> float:
         """The p-value that two models do equally well, with no correction for others."""
         a, b = self.estimates[first], self.estimates[second]
-        if not np.isfinite([a.cost, b.cost]).all():
+        if not np.isfinite([a.score, b.score]).all():
             return np.nan
-        return inference.paired_p_value(a.costs - b.costs, a.overlap)
+        return inference.paired_p_value(a.scores - b.scores, a.overlap)
 
     @property
     def _costed(self) -> bool:
@@ -81,6 +93,7 @@ class Comparison:
                     "model": name,
                     "error": estimate.error if estimate else None,
                     **({"cost": estimate and estimate.cost} if self._costed else {}),
+                    self.measure.column: estimate and estimate.score,
                     "low": low,
                     "high": high,
                     "apparent": self.apparent.get(name),
@@ -107,11 +120,11 @@ class Comparison:
         return f"{'worse' if p_value < LEVEL else 'not significant'} ({shown})"
 
     def __repr__(self) -> str:
-        measure, show = ("cost", report.number) if self._costed else ("error", report.percent)
+        measure, show = self.measure.name, self.measure.show
         rows = [["model", measure, "95% interval", "apparent", "against the best"]]
         for name, estimate in self.estimates.items():
             figures = (
-                show(estimate.cost),
+                show(estimate.score),
                 report.span(estimate.interval, show),
                 show(self.apparent[name]),
             )
@@ -122,62 +135,55 @@ class Comparison:
             if self._costed
             else "answering the majority class errs"
         )
-        lines = [report.table(rows, "<>>><"), "", f"Always {blind} {show(self.baseline)}."]
+        baseline = (report.number if self._costed else report.percent)(self.baseline)
+        lines = [report.table(rows, "<>>><"), "", f"Always {blind} {baseline}."]
         return "\n".join([*lines, self._causes()] if self.failures else lines)
 
 
 def compare(
-    models: Mapping[str, Model],
+    models: Mapping[str, Any],
     data: Data,
-    splits: Splitter | None = None,
+    splits: Any = None,
     key: checks.Key = 0,
-    *,
-    costs: Any = None,
-    priors: Any = None,
-    memory: float = engine.MEMORY,
+    **options: Unpack[Options],
 ) -> Comparison:
     """Cross-validate named models on the same splits, and test each against the best.
 
     A model that cannot use the data, or whose fit fails, is listed with its cause.
-    `costs` and `priors` are as for `cross_validate`.
+    The options are as for `cross_validate`.
     """
     if not isinstance(models, Mapping) or not models:
         raise TypeError('Give the models by name, as in {"lda": LDA(), "qda": QDA()}.')
-    live, seed = setting.live_rows(data), checks.key_bits(key)
-    stakes, plan = Stakes.of(data.classes, costs, priors), setting.plan_of(splits, data, seed)
-    # On a small table, a few more fits cost less than a second program for each model.
-    small = plan.partition and plan.folds * live.x.size < _SMALL
-    plans = [with_apparent(plan)] if small else [plan, apparent_plan(len(live))]
-    usable, failures = {}, {}
+    study = Study(data, key, **options)
+    plan, usable, failures = study.plan(splits), {}, {}
     for name, model in models.items():
         try:
-            usable[name] = setting.classifier(model, data, stakes)
+            usable[name] = study.bind(model)
         except ValueError as error:
             failures[name] = str(error)
     if not usable:
         raise ValueError(next(iter(failures.values())))
 
-    tables = [setting.Table(len(usable), each.count) for each in plans]
-    jobs = [
-        engine.Job(
-            list(usable.values()), each, setting.held_out_scorer(stakes, live, each), table.collect
-        )
-        for each, table in zip(plans, tables, strict=True)
-    ]
-    engine.run(jobs, live, seed, memory)
-    names, weight = list(usable), data.weight.sum()
+    # On a small table, a few more fits cost less than a second program for each model.
+    small = plan.partition and plan.folds * study.live.x.size < _SMALL and not study.measure.on_host
+    plans = [with_apparent(plan)] if small else [plan, Plan.of_all(len(study.live))]
+    jobs, tables = zip(*(study.job(list(usable.values()), each) for each in plans), strict=True)
+    study.run(jobs)
+    names, stakes = list(usable), study.stakes
     parts = (tables[0], slice(plan.count)), (tables[-1], slice(plan.count * small, None))
     held_out, training = (
-        [Estimate(stakes, weight, table.row(i, part)) for i in range(len(names))]
+        [study.estimate(table.row(i, part), plan) for i in range(len(names))]
         for table, part in parts
     )
     estimates, apparent = {}, {}
-    for i in inference.ranking(np.array([estimate.cost for estimate in held_out])):
+    for i in inference.ranking(np.array([estimate.loss for estimate in held_out])):
         if held_out[i].failures:
             failures[names[i]] = str(held_out[i].failures)
         else:
-            estimates[names[i]], apparent[names[i]] = held_out[i], training[i].cost
-    sizes = np.bincount(checks.require_labels(data), data.weight, len(data.classes))
-    shares = sizes * stakes.class_weights(sizes) / weight
-    baseline = charge(shares[:, None], stakes.losses).sum(axis=0).min()
-    return Comparison(stakes, estimates, apparent, failures, float(baseline))
+            estimates[names[i]], apparent[names[i]] = held_out[i], training[i].score
+    sizes = np.bincount(data.labels, data.weight, len(data.classes))
+    shares = sizes * stakes.class_weights(sizes) / sizes.sum()
+    baseline = float(charge(shares[:, None], stakes.losses).sum(axis=0).min())
+    return Comparison(
+        stakes, estimates, apparent, failures, baseline, study.measure, study.provenance
+    )

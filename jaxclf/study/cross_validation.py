@@ -1,20 +1,20 @@
 """The held-out error of one model."""
 
+import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from jaxclf.core.model import Model
 from jaxclf.core.status import failed
 from jaxclf.fitting import checks
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.evaluation import confusion_matrix
-from jaxclf.fitting.stakes import Stakes, require_posteriors
-from jaxclf.study import engine, setting
+from jaxclf.fitting.stakes import require_posteriors
 from jaxclf.study.estimates import Estimate
-from jaxclf.study.splits import Splitter
+from jaxclf.study.jobs import Chunk
+from jaxclf.study.setting import Options, Study, makes_codes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,7 +56,7 @@ class CrossValidation(Estimate):
         return _by_row(self._decided.astype(int), self._decided < 0)
 
     def __repr__(self) -> str:
-        shown = self.log_loss is not None and not self.failures
+        shown = self.log_loss is not None and not self.failures and self.measure.total != "log_loss"
         return super().__repr__() + (f"; log loss {self.log_loss:.4f}" if shown else "")
 
 
@@ -66,68 +66,65 @@ def _by_row(values: np.ndarray, untested: np.ndarray) -> np.ndarray:
 
 
 def cross_validate(
-    model: Model,
+    model: Any,
     data: Data,
-    splits: Splitter | None = None,
+    splits: Any = None,
     key: checks.Key = 0,
     *,
-    costs: Any = None,
-    priors: Any = None,
     posteriors: bool = False,
-    memory: float = engine.MEMORY,
-) -> CrossValidation:
+    **options: Unpack[Options],
+) -> Any:
     """Fit on each training set and predict its test rows.
+
+    A classifier gives a `CrossValidation`. A quantizer or a model of components needs no labels,
+    and gives an `Estimate` whose `error` is the mean squared error that its codes leave.
 
     Args:
         splits: by default `KFold(10)`.
         key: decides the splits and whatever is random in the fits.
-        costs: `costs[true class, action]`. The result's `cost` is then the mean cost of
-            decisions taken under them; its `error` stays that of the likeliest class.
-        priors: weigh each class by its prior, and adjust posteriors to them.
         posteriors: keep the held-out posteriors too.
-        memory: the budget, in bytes beyond the data.
+        options: `costs`, `priors`, `score`, `memory`, `checkpoint` and `mesh`; see `Options`.
 
     >>> import jaxclf as jc
     >>> jc.cross_validate(jc.LDA(), jc.datasets.iris(), jc.LeaveOneOut()).error
     0.02
     """
-    live, seed = setting.live_rows(data), checks.key_bits(key)
-    stakes = Stakes.of(data.classes, costs, priors)
-    model = setting.classifier(model, data, stakes)
+    study = Study(data, key, makes_codes(model), **options)
+    model, plan = study.bind(model), study.plan(splits)
     if posteriors:
         require_posteriors(model)
-    plan, k = setting.plan_of(splits, data, seed), len(data.classes)
-    table = setting.Table(1, plan.count)
+    if study.unlabeled:
+        (estimate,) = study.estimates([model], plan)
+        estimate.failures.warn()
+        return estimate
     # One more column takes the padding, whose index is -1.
-    position = np.append(np.flatnonzero(data.weight), len(data))
-    names, kind = (
-        ["predictions"] + ["decisions"] * (costs is not None),
-        np.min_scalar_type(-max(stakes.losses.shape)),
+    position, shape = (
+        np.append(np.flatnonzero(data.weight), len(data)),
+        (plan.repeats, len(data) + 1),
     )
-    kept = {name: np.full((plan.repeats, len(data) + 1), -1, kind) for name in names}
+    names = ["predictions"] + ["decisions"] * (study.stakes.costs is not None)
+    kind = np.min_scalar_type(-max(study.stakes.losses.shape))
+    kept = {name: np.full(shape, -1, kind) for name in names}
     if posteriors:
-        kept["posteriors"] = np.full((plan.repeats, len(data) + 1, k), np.nan, data.x.dtype)
+        kept["posteriors"] = np.full((*shape, len(data.classes)), np.nan, data.x.dtype)
+    job, table = study.job([model], plan, study.scorer(plan, "log_loss", *kept))
 
-    def collect(chunk: engine.Chunk) -> None:
-        table.collect(chunk)
+    def collect(chunk: Chunk) -> None:
+        job.collect(chunk)
         usable = ~failed(chunk.results["status"][0])
         rows = position[np.where(usable[:, None], chunk.splits.test, -1)]
         for name, array in kept.items():
             array[chunk.numbers[:, None] // plan.folds, rows] = chunk.results[name][0]
 
-    scorer = setting.held_out_scorer(stakes, live, plan, details=True, posteriors=posteriors)
-    engine.run([engine.Job([model], plan, scorer, collect)], live, seed, memory)
-    held_out = (
-        kept["posteriors"][0 if plan.repeats == 1 else slice(None), :-1] if posteriors else None
-    )
+    study.run([dataclasses.replace(job, collect=collect)])
     result = CrossValidation(
-        stakes,
-        data.weight.sum(),
-        table.row(0),
-        held_out,
-        kept["predictions"][:, :-1],
-        kept[names[-1]][:, :-1],
-        data,
+        **vars(study.estimate(table.row(0), plan)),
+        posteriors=kept["posteriors"][0 if plan.repeats == 1 else slice(None), :-1]
+        if posteriors
+        else None,
+        _predicted=kept["predictions"][:, :-1],
+        _decided=kept[names[-1]][:, :-1],
+        data=data,
     )
     result.failures.warn()
     return result

@@ -1,6 +1,7 @@
 """One model's error over some splits."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,29 @@ import numpy as np
 from jaxclf.core.status import Status, failed
 from jaxclf.fitting.evaluation import wilson_interval
 from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.report import number, percent, span
+from jaxclf.fitting.report import span
 from jaxclf.fitting.stakes import Stakes
+from jaxclf.fitting.tabular import Tabular
 from jaxclf.study import inference
-from jaxclf.study.setting import Failures
+from jaxclf.study.measures import Measure
+from jaxclf.study.provenance import Provenance
+from jaxclf.study.tallies import Failures
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Estimate:
+class Estimate(Tabular):
     """Held-out errors. If any fit failed, the overall figures are NaN.
 
     Attributes:
         stakes: the classes, and the costs and priors that were given.
-        total_weight: that of all the rows.
+        measure: what `score`, `interval` and rankings are about.
+        provenance: the key, the versions and the hash of the data.
+        total_weight: that of a split's training and test rows together.
     """
 
     stakes: Stakes
+    measure: Measure
+    provenance: Provenance
     total_weight: float
     _splits: dict[str, np.ndarray]
 
@@ -45,7 +53,7 @@ class Estimate:
 
     @property
     def error(self) -> float:
-        """The pooled rate: the weight of all held-out errors over that of all test rows."""
+        """The pooled rate over all test rows; for a coder, their mean squared error."""
         return self._pooled("wrong")
 
     @property
@@ -69,13 +77,27 @@ class Estimate:
         return self._per_split("cost" if "cost" in self._splits else "wrong")
 
     @property
-    def measure(self) -> str:
-        """What `cost`, `interval` and rankings are about: "cost" or "error"."""
-        return "error" if self.stakes.costs is None else "cost"
+    def score(self) -> float:
+        """The study's `score`, as a mean over the splits by their weights; by default the cost."""
+        return self._pooled(self.measure.total)
 
-    def show(self, value: float) -> str:
-        """A value of that measure, as text."""
-        return percent(value) if self.stakes.costs is None else number(value)
+    @property
+    def scores(self) -> np.ndarray:
+        """The same for each split."""
+        return self._per_split(self.measure.total)
+
+    @property
+    def loss(self) -> float:
+        """The score, signed so that less is better."""
+        return self.measure.sign * self.score
+
+    @property
+    def on_training_rows(self) -> float:
+        """The score on the rows that were learned, in the studies that measure it."""
+        total, weight = (
+            self._splits[f"training_{name}"].sum() for name in (self.measure.total, "tested")
+        )
+        return np.nan if self.failures else float(total / weight)
 
     @property
     def overlap(self) -> float:
@@ -86,25 +108,25 @@ class Estimate:
     @property
     def standard_error(self) -> float:
         """Nadeau and Bengio's corrected standard error."""
-        return inference.standard_error(self.costs, self.overlap)
+        return inference.standard_error(self.scores, self.overlap)
 
     @property
     def interval(self) -> tuple[float, float]:
         """The corrected 95% interval, or Wilson's where the splits show no spread."""
-        if not np.isfinite(self.cost):
+        if not np.isfinite(score := self.score):
             return np.nan, np.nan
-        least, most = float(self.stakes.losses.min()), float(self.stakes.losses.max())
+        least, most = self.measure.least, self.measure.most
         if self.standard_error > 0:
-            half = inference.half_width(self.costs, self.overlap)
-            return max(self.cost - half, least), min(self.cost + half, most)
-        if most in (least, np.inf):
+            half = inference.half_width(self.scores, self.overlap)
+            return max(score - half, least), min(score + half, most)
+        if not 0 < most - least < np.inf:
             return least, most
         # No costs within these bounds vary more than those that are always at one of them.
         rows = min(self._splits["held_out"].sum(), self.total_weight)
-        low, high = wilson_interval(np.clip((self.cost - least) / (most - least), 0, 1), rows)
+        low, high = wilson_interval(np.clip((score - least) / (most - least), 0, 1), rows)
         return least + low * (most - least), least + high * (most - least)
 
-    @property
+    @cached_property
     def failures(self) -> Failures:
         """The `count` of failed fits and their `cause`."""
         return Failures.among(self._splits["status"], self._splits["culprit"], self.classes)
@@ -119,6 +141,7 @@ class Estimate:
         names = np.array([status.name.lower() for status in Status])[self._splits["status"]]
         columns = {"error": self.errors, "tested": self._tested, "status": names}
         columns |= {n: self._per_split(n) for n in ("cost", "log_loss") if n in self._splits}
+        columns[self.measure.column] = self.scores
         return to_frame(columns).rename_axis("split")
 
     def __repr__(self) -> str:
@@ -126,7 +149,7 @@ class Estimate:
             return f"No estimate: {self.failures}"
         splits = len(self._tested)
         return (
-            f"Held-out {self.measure} {self.show(self.cost)} "
-            f"(95% interval {span(self.interval, self.show)}) "
+            f"Held-out {self.measure.name} {self.measure.show(self.score)} "
+            f"(95% interval {span(self.interval, self.measure.show)}) "
             f"over {splits} split{'s' * (splits > 1)}"
         )

@@ -1,50 +1,35 @@
 """Choices made inside each outer training set, and tested on rows that had no say in them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+import dataclasses
 
 import numpy as np
 
-from jaxclf.core.model import Model
-from jaxclf.fitting.data import Data
-from jaxclf.study.engine import Chunk, Job
 from jaxclf.study.plans import Plan, Split
-from jaxclf.study.program import Scorer
+from jaxclf.study.setting import Study
 from jaxclf.study.splits import Splitter
 
 
-def inner_plans(splits: Splitter, data: Data, outer: Plan, seed: np.ndarray) -> list[Plan]:
-    """The splits of each outer training set, and last those of all the live rows.
+def inner_plans(study: Study, splits: Splitter, outer: Split) -> list[Plan]:
+    """The splits of the training set of each outer split. They index all the live rows.
 
-    They index the same rows and have one shape, so one program serves them all.
+    They have one shape, so one program serves them all.
     """
-    live, absent = np.flatnonzero(data.weight), outer.take(np.arange(outer.count)).test
-    absent = np.vstack([absent, np.full_like(absent[:1], -1)])
-    kept = [np.delete(np.arange(len(live), dtype=np.int32), rows[rows >= 0]) for rows in absent]
-    plans = [splits.plan(data, seed, live[rows]) for rows in kept]
-    width = max(plan.width for plan in plans)
+    live, data = np.flatnonzero(study.data.weight), study.data
+    counts = outer.training_counts(len(live))
 
-    def placed(plan: Plan, rows: np.ndarray, absent: np.ndarray) -> Plan:
+    def inner(number: int) -> Plan:
+        rows, own = np.flatnonzero(counts[number]).astype(np.int32), counts[number]
+        y = None if outer.y is None else outer.y[number]
+        plan = splits.plan(data if y is None else data.relabeled(live, y), study.seed, live[rows])
+
         def take(numbers: np.ndarray) -> Split:
-            test = np.full((len(numbers), width), -1, np.int32)
-            test[:, : plan.width] = np.append(rows, -1)[plan.take(numbers).test]
-            return Split(test, absent=np.tile(absent, (len(numbers), 1)))
+            split, tiled = plan.take(numbers), np.tile(own, (len(numbers), 1))
+            if split.counts is not None:
+                tiled[:, rows] *= split.counts.astype(tiled.dtype)
+            labels = None if y is None else np.tile(y, (len(numbers), 1))
+            return Split(np.append(rows, np.int32(-1))[split.test], tiled, y=labels)
 
-        return replace(plan, width=width, take=take)
+        return dataclasses.replace(plan, take=take, weight=plan.weight or own @ study.live.weight)
 
-    return list(map(placed, plans, kept, absent))
-
-
-def outer_jobs(
-    chosen: Sequence[Model], outer: Plan, scorer: Scorer, collect: Callable[[Chunk], None]
-) -> list[Job]:
-    """Jobs that fit the i-th model on the i-th split, and report as one candidate."""
-
-    def job(number: int, model: Model) -> Job:
-        def renumbered(chunk: Chunk) -> None:
-            collect(chunk._replace(numbers=chunk.numbers + number))
-
-        plan = Plan(1, 1, outer.width, lambda numbers: outer.take(numbers + number))
-        return Job([model], plan, scorer, renumbered)
-
-    return [job(*numbered) for numbered in enumerate(chosen)]
+    plans = list(map(inner, range(len(counts))))
+    return [plan.widened(max(each.width for each in plans)) for plan in plans]

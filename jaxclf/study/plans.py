@@ -1,46 +1,78 @@
 """Splits of one table, made chunk by chunk with NumPy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxclf.core.batch import Batch
 from jaxclf.core.record import Record
+from jaxclf.fitting.data import Data
 
 
 class Split(Record):
-    """One split, or a stack of them. It has either `test` or `counts`.
+    """One split, or a stack of them.
 
     Attributes:
-        test: row indices, padded with -1. The other rows are for training.
-        counts: how often each row is drawn for training. All rows are tested.
+        test: row indices, padded with -1; the other rows are for training. If it is None, all
+            rows are tested with their own weights, and none is held out.
+        counts: what multiplies each row's weight. A row with 0 is absent.
         apparent: whether the `test` rows are for training too.
-        absent: like `test`, rows that are neither for training nor tested.
+        y: other labels for the rows.
     """
 
     test: Any = None
     counts: Any = None
     apparent: Any = None
-    absent: Any = None
+    y: Any = None
+
+    def _rows(self, batch: Batch) -> Batch:
+        batch = batch if self.y is None else batch.replace(y=self.y)
+        if self.counts is None:
+            return batch
+        weight = batch.weight * self.counts.astype(batch.weight.dtype)
+        return batch.replace(weight=weight, binary=batch.binary and self.counts.dtype == bool)
 
     def training(self, batch: Batch) -> Batch:
         """All the rows, with this split's training weights."""
+        batch = self._rows(batch)
         if self.test is None:
-            return batch.replace(weight=batch.weight * self.counts.astype(batch.weight.dtype))
+            return batch
         stays = self.test < 0 if self.apparent is None else (self.test < 0) | self.apparent
         held_out = jnp.where(stays, len(batch.weight), self.test)
-        if self.absent is not None:
-            held_out = jnp.append(held_out, jnp.where(self.absent < 0, len(batch.x), self.absent))
         weight: Array = batch.weight.at[held_out].set(0, mode="drop")
         return batch.replace(weight=weight, binary=batch.binary)
 
     def testing(self, batch: Batch) -> Batch:
         """The rows to predict."""
-        return batch if self.test is None else batch.take(self.test)
+        return batch if self.test is None else self._rows(batch).take(self.test)
+
+    def training_counts(self, rows: int) -> np.ndarray:
+        """On the host, for a stack: [splits, rows] what multiplies the training weights."""
+        if self.test is None:
+            return self.counts
+        kept = np.ones((len(self.test), rows + 1), bool)
+        np.put_along_axis(
+            kept, self.test, False if self.apparent is None else self.apparent[:, None], 1
+        )
+        return kept[:, :-1] if self.counts is None else kept[:, :-1] * self.counts
+
+    def judged(self, i: int, data: Data, training: bool) -> tuple[np.ndarray, np.ndarray]:
+        """On the host, the class indices and weights of split i's test or training rows."""
+        y = data.labels if self.y is None else self.y[i]
+        if training:
+            return y, data.weight * jax.tree.map(lambda a: a[i : i + 1], self).training_counts(
+                len(y)
+            )[0]
+        if self.test is None:
+            return y, data.weight
+        rows, counts = self.test[i], 1 if self.counts is None else self.counts[i, self.test[i]]
+        return y[rows], np.where(rows >= 0, data.weight[rows] * counts, 0)
 
 
 @dataclass(frozen=True)
@@ -51,8 +83,8 @@ class Plan:
         repeats, folds: there are repeats × folds splits.
         width: the most test rows in a split.
         take: gives the stack of the splits with the given rising numbers.
-        partition: whether the folds of a repeat test every row once.
-        draws: whether splits are counts rather than test rows.
+        partition: whether the folds of a repeat test, once, every row that is not absent.
+        weight: that of a split's training and test rows together, if some rows are absent.
     """
 
     repeats: int
@@ -60,12 +92,65 @@ class Plan:
     width: int
     take: Callable[[np.ndarray], Split]
     partition: bool = False
-    draws: bool = False
+    weight: Any = None
+
+    @classmethod
+    def of_all(cls, rows: int) -> "Plan":
+        """One split that trains and tests on all the rows."""
+        return bootstrap_plan(rows, 0, np.zeros(2, np.uint32))
 
     @property
     def count(self) -> int:
         """The number of splits."""
         return self.repeats * self.folds
+
+    @cached_property
+    def sample(self) -> Split:
+        """The first split, which shows what kind they are."""
+        return self.take(np.arange(1))
+
+    @property
+    def draws(self) -> bool:
+        """Whether the splits are counts alone, and test every row."""
+        return self.sample.test is None
+
+    @property
+    def binary(self) -> bool:
+        """Whether weights of 0 and 1 stay so."""
+        return self.sample.counts is None or self.sample.counts.dtype == bool
+
+    def tests(self, rows: int) -> np.ndarray:
+        """[rows] in proportion to how often each is tested."""
+        if self.partition or self.draws:
+            return np.ones(rows)
+        each = (self.take(np.array([number])).test[0] for number in range(self.count))
+        return sum(np.bincount(test + 1, minlength=rows + 1)[1:] for test in each)  # type: ignore[return-value]
+
+    def widened(self, width: int) -> "Plan":
+        """With the test rows padded to this many."""
+
+        def take(numbers: np.ndarray) -> Split:
+            split, test = self.take(numbers), np.full((len(numbers), width), -1, np.int32)
+            test[:, : self.width] = split.test
+            return split.replace(test=test)
+
+        return self if width == self.width else replace(self, width=width, take=take)
+
+
+def joined(plans: Sequence[Plan]) -> Plan:
+    """The splits of plans of one kind and width, one plan after another."""
+    if len(plans) == 1:
+        return plans[0]
+    starts = np.cumsum([0] + [plan.count for plan in plans])
+
+    def take(numbers: np.ndarray) -> Split:
+        owner = np.searchsorted(starts, numbers, "right") - 1
+        parts = [plans[i].take(numbers[owner == i] - starts[i]) for i in np.unique(owner)]
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+    alike = all(plan.partition and plan.folds == plans[0].folds for plan in plans)
+    folds = plans[0].folds if alike else 1
+    return Plan(int(starts[-1]) // folds, folds, plans[0].width, take, alike)
 
 
 def random_words(seed: np.ndarray, first: int, count: int, length: int) -> np.ndarray:
@@ -90,7 +175,7 @@ def bootstrap_plan(rows: int, replicates: int, seed: np.ndarray) -> Plan:
         counts[numbers == 0] = 1
         return Split(counts=counts)
 
-    return Plan(replicates + 1, 1, rows, take, draws=True)
+    return Plan(replicates + 1, 1, rows, take)
 
 
 def with_apparent(plan: Plan) -> Plan:
@@ -103,8 +188,3 @@ def with_apparent(plan: Plan) -> Plan:
         return Split(np.concatenate(tests), apparent=extra)
 
     return replace(plan, repeats=plan.repeats + 1, take=take)
-
-
-def apparent_plan(rows: int) -> Plan:
-    """One split that trains and tests on all the rows."""
-    return bootstrap_plan(rows, 0, np.zeros(2, np.uint32))

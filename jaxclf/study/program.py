@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.sharding import NamedSharding
 
+from jaxclf.core import sharding
 from jaxclf.core.batch import Batch
-from jaxclf.core.loops.once import MomentState
+from jaxclf.core.control import on_cpu
 from jaxclf.core.record import Record
 from jaxclf.core.threads import workers
 from jaxclf.fitting.checks import as_key
@@ -31,6 +33,7 @@ class Layout(NamedTuple):
     Attributes:
         varying: for each leaf of the model, whether it has an axis of candidates.
         candidates: the length of that axis.
+        paired: instead, that axis goes with the splits, and each has its own model.
         hasty: compile without optimizing, for a program that has little to do.
     """
 
@@ -38,71 +41,80 @@ class Layout(NamedTuple):
     folds: int
     varying: tuple[bool, ...]
     candidates: int
+    paired: bool
     hasty: bool
 
 
-class Inputs(NamedTuple):
-    """The arrays of one chunk. `keys` has a row for each split, or is one for all."""
+class Common(NamedTuple):
+    """The inputs that all the chunks share."""
 
-    models: Any
     scorer: Scorer
     batch: Batch
-    splits: Split
-    keys: Any
     central: Any = None
     shared: Any = None
 
 
-def fit_and_score(layout: Layout, inputs: Inputs) -> dict[str, Array]:
-    """[candidates, splits, ...] results, with each fit's `status`, `culprit` and `redo`."""
-    models, scorer, batch, splits, keys, central, shared = inputs
+class Own(NamedTuple):
+    """The inputs of one chunk. `keys` has a row for each split, or is one for all."""
 
-    def score(model: Any, state: Any, split: Split, redo: Any) -> dict[str, Array]:
-        ending = {"status": state.status, "culprit": state.culprit, "redo": redo}
+    models: Any
+    splits: Split
+    keys: Any
+
+
+def fit_and_score(layout: Layout, common: Common, own: Own) -> dict[str, Array]:
+    """[candidates, splits, ...] results, with each fit's `status`, `culprit` and `redo`."""
+    (scorer, batch, central, shared), (models, splits, keys) = common, own
+    axes = [0 if varies else None for varies in layout.varying]
+    model_axes = jax.tree.unflatten(jax.tree.structure(models), axes)
+
+    def one(model: Any, split: Split, key: Array, moments: Any, redo: Any) -> dict[str, Array]:
+        if moments is None:
+            state = model.fit(as_key(key), split.training(batch))
+        else:
+            state = model.from_moments(moments.replace(anchor=anchor), batch.levels)
+        ending = {
+            "status": state.status,
+            "culprit": state.culprit,
+            "redo": False if redo is None else redo,
+        }
         return scorer.measure(model, state, batch, split) | ending
 
-    def plainly(model: Any) -> dict[str, Array]:
-        def one(split: Split, key: Array) -> dict[str, Array]:
-            return score(model, model.fit(as_key(key), split.training(batch)), split, False)
+    def over_splits(model: Any) -> dict[str, Array]:
+        in_axes = model_axes if layout.paired else None, 0, 0 if keys.ndim == 2 else None, 0, 0
+        return jax.vmap(one, in_axes)(model, splits, keys, moments, redo)
 
-        return jax.vmap(one, (0, 0 if keys.ndim == 2 else None))(splits, keys)
-
-    def from_moments(model: Any) -> dict[str, Array]:
-        def one(split: Split, moments: Any, redo: Array) -> dict[str, Array]:
-            state = MomentState(moments.replace(anchor=anchor), batch.levels)
-            return score(model, model.finish(state), split, redo)
-
-        # This uses no leaf, so `vmap` does it once for all the candidates.
-        anchor = shared_sums.origins(model, batch, central)[-1]
-        route = layout.route, layout.folds
-        moments = shared_sums.training_moments(*route, model, batch, central, shared, splits)
-        return jax.vmap(one)(splits, *moments)
-
-    over_splits = plainly if layout.route == "plain" else from_moments
     with jax.default_matmul_precision("highest"):
+        anchor = moments = redo = None
+        if layout.route != "plain":  # this uses no leaf, so it serves all the candidates
+            anchor, route = shared_sums.origins(models, batch, central)[-1], layout[:2]
+            moments, redo = shared_sums.training_moments(
+                *route, models, batch, central, shared, splits
+            )
         if layout.candidates == 1:
             return jax.tree.map(lambda result: jnp.asarray(result)[None], over_splits(models))
-        axes = [0 if varies else None for varies in layout.varying]
-        in_axes = (jax.tree.unflatten(jax.tree.structure(models), axes),)
-        return jax.vmap(over_splits, in_axes, axis_size=layout.candidates)(models)
+        return jax.vmap(over_splits, (model_axes,), axis_size=layout.candidates)(models)
 
 
 class Program(NamedTuple):
     """A compiled program, and the bytes that one call needs beyond its inputs."""
 
-    call: Callable[[Inputs], dict[str, Array]]
+    call: Callable[[Common, Own], dict[str, Array]]
     memory: int
 
 
-def compiled(layout: Layout, inputs: Inputs) -> Program:
-    """The program for inputs of these shapes, compiled on first use."""
-    leaves, tree = jax.tree.flatten(inputs)
-    return _compile(layout, tree, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
+def compiled(layout: Layout, common: Common, own: Own, mesh: Any = None) -> Program:
+    """The program for inputs of these shapes, compiled on first use.
+
+    On a mesh it takes a chunk for each device, stacked.
+    """
+    leaves, tree = jax.tree.flatten((common, own))
+    return _compile(layout, mesh, tree, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
 
 
 def _compiler_options(layout: Layout) -> dict[str, Any]:
     """Settings for a CPU, where compiling is most of a small study's time."""
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return {}
     options: dict[str, Any] = {
         "xla_backend_optimization_level": 0 if layout.hasty else 1,  # 1 runs as fast as 3
@@ -117,11 +129,16 @@ def _compiler_options(layout: Layout) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def _compile(layout: Layout, tree: Any, shapes: tuple[Any, ...]) -> Program:
+def _compile(layout: Layout, mesh: Any, tree: Any, shapes: tuple[Any, ...]) -> Program:
     blank = [jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(t)) for shape, t in shapes]
-    function = jax.jit(fit_and_score, static_argnums=0)
-    program = function.lower(layout, jax.tree.unflatten(tree, blank)).compile(
-        _compiler_options(layout)
-    )
+    common, own = jax.tree.unflatten(tree, blank)
+    function: Any = functools.partial(fit_and_score, layout)
+    if mesh is None:
+        function = jax.jit(function)
+    else:
+        own = jax.tree.map(lambda leaf: leaf.update(shape=(mesh.size, *leaf.shape)), own)
+        places = NamedSharding(mesh, sharding.ALL), NamedSharding(mesh, sharding.EACH)
+        function = jax.jit(sharding.side_by_side(function, mesh), in_shardings=places)
+    program = function.lower(common, own).compile(_compiler_options(layout))
     use: Any = program.memory_analysis()
     return Program(program, use.temp_size_in_bytes + use.output_size_in_bytes if use else 0)

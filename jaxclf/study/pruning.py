@@ -9,17 +9,18 @@ import numpy as np
 from jaxclf.core.network import Network
 from jaxclf.core.precision import data_precision, is_float
 from jaxclf.fitting import checks, report
+from jaxclf.fitting.checks import require_count
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.fitted import Fitted, require_fitted
 from jaxclf.fitting.frames import to_frame
-from jaxclf.study.splits import require_count
+from jaxclf.fitting.tabular import Tabular
 
 METHODS = {"size": "size", "obd": "Optimal Brain Damage", "obs": "Optimal Brain Surgeon"}
 MOST_FOR_SURGEON = 10_000  # weights; its matrix then takes 800 MB
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Pruning:
+class Pruning(Tabular):
     """A network before pruning, and after each round.
 
     Attributes:
@@ -99,6 +100,7 @@ def prune(
             f"The Surgeon takes at most {MOST_FOR_SURGEON:,} weights, not {len(kept):,}. Use 'obd'."
         )
     fits, order = [fitted], []
+    gone: Any
     for count in _portions(amount, int(kept.sum()), rounds):
         weights, kept = _flattened(fits[-1])
         live = np.flatnonzero(kept)

@@ -25,61 +25,109 @@ def _in_blocks(method: Callable[[Any, Array], Array], state: Any, rows: Batch) -
     return in_blocks(lambda x: method(state, x), rows.x, block)
 
 
-class Judge(Scorer):
-    """A scorer that takes its decisions under a policy."""
-
-    policy: Policy
-
-    def _decide(self, model: Any, state: Any, rows: Batch) -> Array:
-        policy = self.policy if isinstance(model.final, Probabilistic) else Policy()
-        return _in_blocks(functools.partial(policy.decide, model), state, rows).astype(np.int32)
+def _decide(policy: Policy, model: Any, state: Any, rows: Batch) -> Array:
+    policy = policy if isinstance(model.final, Probabilistic) else Policy()
+    return _in_blocks(functools.partial(policy.decide, model), state, rows).astype(np.int32)
 
 
-class HeldOut(Judge):
-    """The weight `tested`, the weight `wrong` and, under costs, the total `cost`.
+class Totals(Scorer):
+    """Weighted sums over the test rows, among them the weight `tested`.
+
+    Attributes:
+        training: also give them for the training rows, under names that begin `training_`.
+    """
+
+    training: bool
+
+    def totals(self, model: Any, state: Any, rows: Batch) -> dict[str, Array]:
+        """The sums over some rows."""
+        raise NotImplementedError
+
+    def measure(self, model: Any, state: Any, batch: Batch, split: Split) -> dict[str, Array]:
+        rows = split.testing(batch)
+        results = self.totals(model, state, rows) | {"held_out": rows.weight.sum()}
+        learned = self.totals(model, state, split.training(batch)) if self.training else {}
+        return results | {f"training_{name}": value for name, value in learned.items()}
+
+
+class HeldOut(Totals):
+    """The weight `wrong` and, under costs, the total `cost`.
 
     Attributes:
         class_weights: what multiplies the test weights of each class, under given priors.
-        details: also give each row's `predictions` and `decisions`, and the `log_loss`.
-        posteriors: also give `posteriors`.
+        balance: what does so for the total `balanced`, in which all classes weigh alike.
+        wanted: further results: the totals `log_loss` and `brier`, and each row's `predictions`,
+            `decisions`, `posteriors`, and `evidence` for each class.
     """
 
+    policy: Policy
     class_weights: Any = None
-    details: bool = False
-    posteriors: bool = False
+    balance: Any = None
+    wanted: tuple[str, ...] = ()
 
-    def measure(self, model: Any, state: Any, batch: Batch, split: Split) -> dict[str, Array]:
-        rows, costs = split.testing(batch), self.policy.costs
+    def totals(self, model: Any, state: Any, rows: Batch) -> dict[str, Array]:
+        if not isinstance(model.final, Probabilistic):
+            scores = _in_blocks(model.scores, state, rows).T if "evidence" in self.wanted else None
+            return self.of(rows, _decide(self.policy, model, state, rows), scores, False)
+        # With classes first, sums over them vectorize.
+        scores = _in_blocks(functools.partial(self.policy.scores, model), state, rows).T
+        return self.of(rows, lax.argmax(scores, 0, np.int32), scores, True)
+
+    def of(
+        self, rows: Batch, predicted: Array, scores: Any, probabilistic: bool
+    ) -> dict[str, Array]:
+        """The results, from the predictions and the [K, n] scores if there are any."""
         weight = rows.weight * (1 if self.class_weights is None else self.class_weights[rows.y])
-        results = {"tested": weight.sum(), "held_out": rows.weight.sum()}
-        if isinstance(model.final, Probabilistic):
-            # With classes first, sums over them vectorize.
-            scores = _in_blocks(functools.partial(self.policy.scores, model), state, rows).T
-            predicted, log_posterior = (
-                lax.argmax(scores, 0, np.int32),
-                jax.nn.log_softmax(scores, 0),
-            )
-            posterior = jnp.exp(log_posterior).T
-            decided = predicted if costs is None else decide(posterior, costs)
-            if self.details:
-                own = rows.indicators().T & (weight[None] > 0)
-                results["log_loss"] = -jnp.sum(weight[None] * jnp.where(own, log_posterior, 0))
-            if self.posteriors:
-                results["posteriors"] = posterior
-        else:
-            predicted = decided = self._decide(model, state, rows)
-        results["wrong"] = jnp.sum(jnp.where(predicted != rows.y, weight, 0))
+        costs, wrong, decided = self.policy.costs, predicted != rows.y, predicted
+        results = {"tested": weight.sum(), "wrong": jnp.sum(jnp.where(wrong, weight, 0))}
+        more = {"predictions": predicted}
+        if probabilistic:
+            log_posterior = jax.nn.log_softmax(scores, 0)
+            posterior, own = jnp.exp(log_posterior), rows.indicators().T & (weight[None] > 0)
+            decided = predicted if costs is None else decide(posterior.T, costs)
+            more["log_loss"] = -jnp.sum(weight[None] * jnp.where(own, log_posterior, 0))
+            more["brier"] = jnp.sum(weight[None] * (posterior - own.astype(weight.dtype)) ** 2)
+            more["posteriors"] = posterior.T
+        if "evidence" in self.wanted:
+            more["evidence"] = _against_the_rest(scores, probabilistic).T
         if costs is not None:
-            results["cost"] = jnp.sum(charge(weight, costs[rows.y, decided]))
-        if self.details:
-            results |= {"predictions": predicted} | (
-                {} if costs is None else {"decisions": decided}
+            results["cost"], more["decisions"] = (
+                jnp.sum(charge(weight, costs[rows.y, decided])),
+                decided,
             )
-        return results
+        if self.balance is not None:
+            results["balanced"] = jnp.sum(jnp.where(wrong, rows.weight * self.balance[rows.y], 0))
+        return results | {name: more[name] for name in self.wanted if name in more}
 
 
-class Decisions(Judge):
+def _against_the_rest(scores: Array, probabilistic: bool) -> Array:
+    """[K, n] each class's log odds, or its score less the best of the others'."""
+    scores = jnp.maximum(scores, jnp.finfo(scores.dtype).min / 4)
+    others = jnp.where(np.eye(len(scores), dtype=bool)[:, :, None], -np.inf, scores[None])
+    return scores - (jax.nn.logsumexp(others, axis=1) if probabilistic else others.max(axis=1))
+
+
+class Reconstruction(Totals):
+    """As `wrong`, the squared error that the codes leave."""
+
+    def totals(self, model: Any, state: Any, rows: Batch) -> dict[str, Array]:
+        errors = jnp.where(rows.weight > 0, model.squared_error(state, rows.x), 0)
+        return {"tested": rows.weight.sum(), "wrong": rows.weight @ errors}
+
+
+class Decisions(Scorer):
     """The `decisions` for the test rows."""
 
+    policy: Policy
+
     def measure(self, model: Any, state: Any, batch: Batch, split: Split) -> dict[str, Array]:
-        return {"decisions": self._decide(model, state, split.testing(batch)).astype(np.int16)}
+        decided = _decide(self.policy, model, state, split.testing(batch))
+        return {"decisions": decided.astype(np.int16)}
+
+
+class Codes(Scorer):
+    """The `codes` of all the rows, and the `criterion` over them."""
+
+    def measure(self, model: Any, state: Any, batch: Batch, split: Split) -> dict[str, Array]:
+        criterion = batch.weight @ model.squared_error(state, batch.x)
+        return {"codes": model.encode(state, batch.x), "criterion": criterion}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -10,13 +10,15 @@ from jaxclf.core.masking import ColumnMask
 from jaxclf.core.model import Model
 from jaxclf.core.pipeline import Pipeline
 from jaxclf.fitting import checks, report
+from jaxclf.fitting.checks import require_count
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.stakes import Stakes
-from jaxclf.study import engine, inference, nesting, setting
+from jaxclf.fitting.tabular import Tabular
+from jaxclf.study import inference, nesting
 from jaxclf.study.estimates import Estimate
-from jaxclf.study.plans import Plan
-from jaxclf.study.splits import KFold, Splitter, require_count
+from jaxclf.study.given_splits import as_splitter
+from jaxclf.study.plans import Plan, Split
+from jaxclf.study.setting import Options, Study
 
 
 class Round(NamedTuple):
@@ -24,11 +26,11 @@ class Round(NamedTuple):
 
     column: int | None
     mask: np.ndarray
-    cost: float
+    loss: float
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Selection:
+class Selection(Tabular):
     """The variables chosen on all the rows, and the error of choosing so.
 
     Attributes:
@@ -61,7 +63,9 @@ class Selection:
         return {
             "variable": [None if r.column is None else self.names[r.column] for r in self.rounds],
             "columns": [int(r.mask.sum()) for r in self.rounds],
-            f"inner_{self.estimate.measure}": [r.cost for r in self.rounds],
+            f"inner_{self.estimate.measure.column}": [
+                self.estimate.measure.sign * r.loss for r in self.rounds
+            ],
         }
 
     def to_frame(self) -> Any:
@@ -69,8 +73,10 @@ class Selection:
         return to_frame(self._columns())
 
     def __repr__(self) -> str:
-        forward, show = self.rounds[0].column is not None, self.estimate.show
-        rows = [["added" if forward else "removed", "columns", f"inner {self.estimate.measure}"]]
+        forward, show = self.rounds[0].column is not None, self.estimate.measure.show
+        rows = [
+            ["added" if forward else "removed", "columns", f"inner {self.estimate.measure.name}"]
+        ]
         for name, count, cost in zip(*self._columns().values(), strict=True):
             rows.append(["-" if name is None else name, count, show(cost)])
         chosen = report.plain(", ".join(map(str, self.selected)))
@@ -80,16 +86,14 @@ class Selection:
 def select_variables(
     model: Model,
     data: Data,
-    splits: Splitter | None = None,
+    splits: Any = None,
     key: checks.Key = 0,
     *,
     direction: str = "forward",
     most: int | None = None,
     patience: int = 3,
-    outer: Splitter | None = None,
-    costs: Any = None,
-    priors: Any = None,
-    memory: float = engine.MEMORY,
+    outer: Any = None,
+    **options: Unpack[Options],
 ) -> Selection:
     """Add or remove one column at a time, whichever gives the least held-out error.
 
@@ -101,40 +105,36 @@ def select_variables(
         most: the most columns to choose.
         patience: stop after so many rounds that found nothing better.
         outer: estimate the error of the whole procedure; by default like `splits`.
-        costs, priors: as for `cross_validate`.
+        options: as for `cross_validate`.
     """
     if direction not in ("forward", "backward"):
         raise ValueError(f"The direction is 'forward' or 'backward', not {direction!r}.")
-    live, seed, p = setting.live_rows(data), checks.key_bits(key), len(data.columns)
-    most, splits = p if most is None else most, splits or KFold(5)
+    study, splits = Study(data, key, **options), as_splitter(splits, 5)
+    p, n = len(data.columns), len(study.live)
+    most = p if most is None else most
     require_count("most", most, 1)
     require_count("The patience", patience, 1)
-    stakes = Stakes.of(data.classes, costs, priors)
-    model, weight = setting.classifier(model, data, stakes), data.weight.sum()
-    folds = setting.plan_of(outer or splits, data, seed)
-    scorer = setting.held_out_scorer(stakes, live, folds)
+    model, folds = study.bind(model), study.plan(splits if outer is None else outer)
+    scorer = study.scorer(folds)
 
     def behind(mask: np.ndarray) -> Model:
         return Pipeline(select=ColumnMask(mask), model=model)
 
     def search(plan: Plan) -> list[Round]:
         def judge(masks: np.ndarray) -> np.ndarray:
-            table = setting.Table(p, plan.count)
             models = list(map(behind, np.resize(masks, (p, p))))  # always p, for one program
-            engine.run([engine.Job(models, plan, scorer, table.collect)], live, seed, memory)
-            return np.array(
-                [Estimate(stakes, weight, table.row(i)).cost for i in range(len(masks))]
-            )
+            table = study.table(models, plan, scorer)
+            return np.array([study.estimate(table.row(i), plan).loss for i in range(len(masks))])
 
         return _search(judge, p, direction == "forward", most, patience)
 
-    searches = list(map(search, nesting.inner_plans(splits, data, folds, seed)))
+    counts = folds.take(np.arange(folds.count)).training_counts(n)
+    and_all = Split(counts=np.vstack([counts, np.ones(n, bool)]))
+    searches = list(map(search, nesting.inner_plans(study, splits, and_all)))
     *masks, mask = (rounds[_best(rounds, most)].mask for rounds in searches)
-    table = setting.Table(1, folds.count)
-    jobs = nesting.outer_jobs(list(map(behind, masks)), folds, scorer, table.collect)
-    engine.run(jobs, live, seed, memory)
-    estimate = Estimate(stakes, weight, table.row(0))
-    if np.isnan([each.cost for each in searches[-1]]).all():
+    table = study.table(list(map(behind, masks)), folds, scorer, np.arange(folds.count))
+    estimate = study.estimate(table.row(0), folds)
+    if np.isnan([each.loss for each in searches[-1]]).all():
         raise ValueError(f"The model failed on every subset. On outer folds, {estimate.failures}")
     estimate.failures.warn()
     names = list(data.names or range(p))
@@ -163,4 +163,4 @@ def _best(rounds: list[Round], most: int) -> int:
     """The position of the least error within the limit; among equals, of the fewest columns."""
     sizes = np.array([each.mask.sum() for each in rounds])
     order = np.argsort(sizes)[: max(np.sum(sizes <= most), 1)]
-    return int(order[inference.ranking(np.array([rounds[i].cost for i in order]))[0]])
+    return int(order[inference.ranking(np.array([rounds[i].loss for i in order]))[0]])

@@ -71,7 +71,7 @@ def sensitivity(fitted: Fitted, data: Data) -> Sensitivity:
     x = np.ma.masked_invalid(data.x)
 
     def mean(values: Any) -> np.ndarray:
-        return np.ma.average(np.ma.array(values, mask=x.mask), 0, data.weight).filled(0)
+        return np.ma.filled(np.ma.average(np.ma.array(values, mask=x.mask), 0, data.weight), 0)
 
     values = np.sqrt(mean(squares) * mean((x - mean(x)) ** 2))
     values[[levels is not None for levels in data.levels]] = np.nan

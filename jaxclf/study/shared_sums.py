@@ -17,16 +17,25 @@ from jaxclf.core.control import select
 from jaxclf.core.loops.once import MomentModel
 from jaxclf.core.model import Model, pure
 from jaxclf.core.moments import Moments, Sums, squares, sums
+from jaxclf.core.pipeline import Pipeline
+from jaxclf.fitting.data import Data
 from jaxclf.study.plans import Split
 
 Route = Literal["plain", "other folds", "subtract", "product", "weigh"]
 
 
-def depends_on_moments(model: Model) -> bool:
-    """Whether the model's fit is `finish` of the moments, with no part overridden."""
-    parts = ("init", "step", "loop", "fit")
-    plain = all(getattr(type(model), name) is getattr(MomentModel, name) for name in parts)
-    return plain and not getattr(model, "needs_more", False)
+def applies(model: Model, data: Data, batch: Batch) -> bool:
+    """Whether the model's fit on these data depends on nothing but their moments."""
+    if isinstance(model, Pipeline):
+        return model.collapses(batch) and squares_in_range(data)
+    return isinstance(model, MomentModel) and model.merges
+
+
+def squares_in_range(data: Data) -> bool:
+    """Whether moments can be had without a scaler, which keeps squares from overflowing."""
+    size = np.fmax(np.fmax.reduce(data.x, axis=0), -np.fmin.reduce(data.x, axis=0))
+    limit = np.finfo(data.x.dtype).max ** 0.25
+    return not np.any((size > limit) | ((size > 0) & (size < 1 / limit)))
 
 
 def central_rows(x: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:
@@ -96,9 +105,6 @@ def training_moments(
         held_out = jax.vmap(lambda split: _sums(model, split.testing(batch), central))(splits)
         if route == "subtract":
             kept = jax.tree.map(lambda whole, part: whole[None] - part, shared, held_out)
-            if splits.absent is not None:
-                absent = jax.vmap(lambda rows: _sums(model, batch.take(rows), central))
-                kept = jax.tree.map(jnp.subtract, kept, absent(splits.absent))
         else:
             kept = jax.tree.map(lambda part: _add_others(part, folds), held_out)
         if splits.apparent is not None:

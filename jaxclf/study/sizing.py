@@ -1,13 +1,15 @@
 """How a study is cut into chunks: which route its fits take, and how many at once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import on_cpu
 from jaxclf.core.model import Model
 from jaxclf.study.plans import Plan
-from jaxclf.study.shared_sums import Route, depends_on_moments
+from jaxclf.study.shared_sums import Route
 
 _MOST_FOLDS_TO_ADD = 32
 _CACHE_BYTES = 16 << 20  # on a CPU, a larger chunk of closed-form fits waits for memory
@@ -17,12 +19,31 @@ _SCAN_LANES = 64  # on a CPU, enough to spread the fixed cost of a scan's step
 
 
 class Room(NamedTuple):
-    """The bytes for one chunk and for shared sums, the threads, and the study's programs."""
+    """What a program may use.
+
+    Attributes:
+        chunk, shared: the bytes for one chunk, and for shared sums.
+        threads: the chunks that run at once.
+        programs: how many the study has.
+        seconds: the longest that a chunk should take, or 0 for no limit.
+    """
 
     chunk: float
     shared: float
     threads: int
     programs: int
+    seconds: float = 0
+    mesh: Any = None
+
+
+class Work(NamedTuple):
+    """So many candidates like this model, on a plan. `sums` says if moments can fit them."""
+
+    model: Model
+    candidates: int
+    plan: Plan
+    batch: Batch
+    sums: bool
 
 
 class Shape(NamedTuple):
@@ -41,13 +62,14 @@ class _Bytes(NamedTuple):
     row_sums: int
 
 
-def choose(model: Model, candidates: int, plan: Plan, batch: Batch, room: Room) -> Shape:
+def choose(work: Work, room: Room, most: float = np.inf) -> Shape:
     """A first guess, which the engine checks against the compiled program's needs."""
+    model, candidates, plan, batch, _ = work
     size = _estimate(model, plan, batch)
-    route = _route(model, plan, batch, size, room)
+    route = _route(work, size, room)
     per_fit = size.from_rows if route in ("plain", "weigh") else size.from_moments
-    lanes = room.chunk / per_fit
-    if jax.default_backend() == "cpu":
+    lanes = min(room.chunk / per_fit, most)
+    if on_cpu():
         cached = max(_CACHE_BYTES / per_fit, _LEAST_LANES.get(route, 16))
         lanes = min(lanes, _SCAN_LANES if route == "plain" else cached)
     unit = plan.folds if route == "other folds" else 1
@@ -62,11 +84,25 @@ def choose(model: Model, candidates: int, plan: Plan, batch: Batch, room: Room) 
     return Shape(route, together, unit * units)
 
 
-def hasty(model: Model, candidates: int, plan: Plan, batch: Batch, room: Room) -> bool:
+def hasty(work: Work, room: Room) -> bool:
     """Whether this is one of many programs, and would take longer to optimize than to run."""
-    passes = 1 if depends_on_moments(model) else 5 * min(model.passes + 3, 25)
-    work = candidates * plan.count * batch.x.size * batch.classes * passes
-    return room.programs > 3 and work < _LITTLE_WORK
+    model, candidates, plan, batch, sums = work
+    passes = 1 if sums else 5 * min(model.passes + 3, 25)
+    cells = candidates * plan.count * batch.x.size * batch.classes * passes
+    return room.programs > 3 and cells < _LITTLE_WORK
+
+
+def may_take(work: Work, shape: Shape) -> float:
+    """Seconds that a chunk of plain fits is unlikely to pass: each visit touches the state once."""
+    model: Any = work.model
+    rows = len(work.batch.x)
+    state = jax.eval_shape(model.init, jax.eval_shape(jax.random.key, 0), work.batch)
+    numbers = 100 + sum(leaf.size for leaf in jax.tree.leaves(state))
+    steps = getattr(model.final, "length", None)
+    visits = (
+        rows + steps * (model.final.rows_per_step or rows) if steps else (model.passes + 1) * rows
+    )  # type: ignore[attr-defined]
+    return 2e-10 * shape.candidates * shape.splits * visits * numbers
 
 
 def shrink(shape: Shape, plan: Plan, factor: float) -> Shape:
@@ -77,7 +113,7 @@ def shrink(shape: Shape, plan: Plan, factor: float) -> Shape:
         return Shape(route, candidates, unit * max(1, int(splits * factor) // unit))
     if candidates > 1:
         return Shape(route, max(1, int(candidates * factor)), splits)
-    return Shape("subtract", 1, max(1, int(splits * factor)))
+    return Shape(route if route != "other folds" else _apart(plan), 1, max(1, int(splits * factor)))
 
 
 def plain_lanes(model: Model, plan: Plan, batch: Batch, memory: float) -> int:
@@ -91,24 +127,30 @@ def _even(count: int, most: int, threads: int) -> int:
     return -(-count // chunks)
 
 
-def _route(model: Model, plan: Plan, batch: Batch, size: _Bytes, room: Room) -> Route:
-    if not depends_on_moments(model) or plan.count == 1:
+def _route(work: Work, size: _Bytes, room: Room) -> Route:
+    model, _, plan, batch, sums = work
+    if not sums or plan.count == 1:
         return "plain"
     if plan.draws:
         pays = getattr(model, "form", None) != "full" and plan.count > batch.x.shape[1]
         return "product" if pays and size.row_sums < room.shared else "weigh"
     few = plan.folds <= _MOST_FOLDS_TO_ADD and plan.folds * size.from_moments < room.chunk
-    return "other folds" if plan.partition and few else "subtract"
+    return "other folds" if plan.partition and few else _apart(plan)
+
+
+def _apart(plan: Plan) -> Route:
+    """The route of splits that go one by one. Those with rows of their own share no total."""
+    return "subtract" if plan.sample.counts is None and plan.sample.y is None else "weigh"
 
 
 def _estimate(model: Model, plan: Plan, batch: Batch) -> _Bytes:
     n, k, cell = len(batch.x), batch.classes, batch.x.dtype.itemsize
     p = sum(count or 1 for count in batch.levels)
-    form = getattr(model.final, "form", "pooled")
+    form = getattr(model, "form", None) or getattr(model.final, "form", "pooled")
     scatter = {"diagonal": k * p, "pooled": p * p, "full": k * p * p}[form]
     copies = 0 if plan.draws else 5 if form == "diagonal" else 3  # of the gathered test rows
     testing = plan.width * (k * p if form == "full" else 2 * k + copies * p)
-    from_moments = cell * (testing + 6 * scatter)
+    from_moments = cell * (testing + 6 * scatter) + 2 * n * (plan.sample.counts is not None)
     return _Bytes(
         from_moments, from_moments + cell * n * 3 * (p + k), cell * n * (scatter + 2 * k * p)
     )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxclf.fitting import cells, checks
+from jaxclf.fitting.checks import require_count
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import as_vector
 from jaxclf.study.plans import Plan, Split, random_words
@@ -24,23 +25,26 @@ class Splitter:
 
     def plan(self, data: Data, seed: np.ndarray, rows: np.ndarray | None = None) -> Plan:
         """The splits of the data's live rows, or of the given ones among them."""
-        live = data.weight > 0 if rows is None else np.isin(np.arange(len(data)), rows)
-        y = checks.require_labels(data)[live]
+        live = data.weight > 0 if rows is None else np.bincount(rows, minlength=len(data)) > 0
         if self.groups is None:
-            return self._of_rows(y, seed)
+            return self._of_rows(data.labels[live], seed)
+        return self._of_groups(data.labels[live], self.group_codes(data, live), seed)
+
+    def group_codes(self, data: Data, live: np.ndarray) -> np.ndarray:
+        """The index of the group of each row that is marked."""
         _, codes = cells.distinct(as_vector(self.groups, "groups", len(data)))
         if (codes[live] < 0).any():
             row = data.where(int(np.argmax(live & (codes < 0))))
             raise ValueError(f"The group of {row} is missing. Give it one, or drop the row.")
-        return self._of_groups(y, np.unique(codes[live], return_inverse=True)[1], seed)
+        return np.unique(codes[live], return_inverse=True)[1]
 
     def split(self, data: Data, key: checks.Key = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The training and the test indices of each split that a study with this key makes."""
         plan, live = self.plan(data, checks.key_bits(key)), np.flatnonzero(data.weight)
         for number in range(plan.count):
-            test = plan.take(np.array([number])).test[0]
-            test = np.sort(test[test >= 0])
-            yield np.delete(live, test), live[test]
+            split = plan.take(np.array([number]))
+            training = np.repeat(live, split.training_counts(len(live))[0])
+            yield training, live[np.sort(split.test[split.test >= 0])]
 
     def _of_rows(self, y: np.ndarray, seed: np.ndarray) -> Plan:
         raise NotImplementedError
@@ -132,12 +136,6 @@ class HoldOut(Splitter):
         shares = np.array([self.fraction, 1 - self.fraction])
         fold = _deal_groups(y * self.stratified, group, shares, seed, self.repeats)
         return _by_group(fold, group, 1, partition=False)
-
-
-def require_count(what: str, value: Any, least: int) -> None:
-    """Refuse anything but a whole number from `least` up."""
-    if not isinstance(value, int | np.integer) or value < least:
-        raise ValueError(f"{what} must be a whole number of at least {least}, not {value!r}.")
 
 
 def _require_two(group: np.ndarray) -> None:

@@ -169,7 +169,7 @@ def whole_weights_equal_repeated_rows(model: Any) -> None:
             for each in (model.batches(state, batch), [learned])
         )
         assert_same(np.sort(seen), np.sort(due), "Visits are not the weights.")
-    if model.is_random:
+    if model.is_random or getattr(model.final, "moves_whole_rows", False):
         return
     repeated = batch.replace(x=batch.x[rows], y=batch.y[rows], weight=None)
     expected = fitted_answers(model, repeated, batch.x)
@@ -178,7 +178,7 @@ def whole_weights_equal_repeated_rows(model: Any) -> None:
 
 @_check
 def pieces_of_a_moment_model_equal_the_whole(model: Any) -> None:
-    if not isinstance(model, MomentModel):
+    if not isinstance(model, MomentModel) and not getattr(model, "merges", False):
         return
     batch, piece = table(model), np.minimum(np.arange(ROWS), 1) + np.arange(ROWS) // 20
     state = model.init(jax.random.key(0), batch)

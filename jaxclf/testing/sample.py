@@ -3,11 +3,14 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
+from jaxclf.core.arithmetic import ratio
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
 from jaxclf.core.model import Classifier, Probabilistic
+from jaxclf.core.nearest import Quantizer
 
 ROWS, NUMBERS, CLASSES = 60, 3, 3
 
@@ -40,9 +43,13 @@ def weights(seed: int, most: int) -> np.ndarray:
 
 
 def answers(model: Any, state: Any, x: Any) -> Any:
-    """The finest thing that a model says about rows: posteriors, scores or predictions."""
+    """The finest that a model says about rows: posteriors, distances, scores or predictions."""
     if isinstance(model.final, Probabilistic):
         return model.posterior(state, x)
+    if isinstance(model.final, Quantizer):  # how much farther each center is than the nearest
+        distances = model.distances(state, x)
+        excess = distances - jnp.take_along_axis(distances, distances.argmin(1)[:, None], 1)
+        return ratio(excess, jnp.where(jnp.isfinite(excess), excess, 0).mean())
     scored = getattr(type(model.final), "scores", Classifier.scores) is not Classifier.scores
     return model.scores(state, x) if scored else model.predict(state, x)
 

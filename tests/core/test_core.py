@@ -69,7 +69,7 @@ def test_a_determinant_does_not_underflow():
     ],
 )
 def test_schedules_at_the_tenth_step_in_the_fourth_epoch(rate, expected):
-    assert rate_at(rate, np.int32(9), np.int32(3), np.float32) == pytest.approx(expected)
+    assert rate_at(rate, np.int32(9), np.int32(3), np.float32(100)) == pytest.approx(expected)
 
 
 def test_whole_and_real_values_of_a_leaf_share_a_program():

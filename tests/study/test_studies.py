@@ -191,13 +191,13 @@ def test_a_comparison_pairs_its_splits_and_lists_failures(splits):
 
 @pytest.mark.parametrize("model", [jc.QDA(), jc.Logistic()], ids=type)
 def test_chunks_keep_to_the_memory_budget(model, monkeypatch):
-    needs, run_chunk = [], engine._Runner.chunk
+    needs, run_chunk = [], engine.Runner.run
 
     def chunk(self, index):
         needs.append(self.program.memory)
         return run_chunk(self, index)
 
-    monkeypatch.setattr(engine._Runner, "chunk", chunk)
+    monkeypatch.setattr(engine.Runner, "run", chunk)
     data = jc.Data(*blobs(300, 8))
     free = jc.bootstrap(model, data, 60)
     budget, needs[:] = max(needs), []

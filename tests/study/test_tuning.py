@@ -95,7 +95,7 @@ def test_on_noise_the_search_flatters_itself_and_the_outer_folds_do_not():
     for seed in range(6):
         data = jc.Data(np.random.default_rng(seed).normal(size=(40, 30)), np.arange(40) % 2)
         result = jc.select_variables(jc.LDA(), data, most=4)
-        found.append([min(each.cost for each in result.rounds), result.error])
+        found.append([min(each.loss for each in result.rounds), result.error])
     inner, outer = np.mean(found, axis=0)
     assert inner < 0.3
     assert abs(outer - 0.5) < 0.08

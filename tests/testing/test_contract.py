@@ -23,6 +23,19 @@ MODELS = {
     "auto": jc.LDA("auto"),
     "kernel": jc.EmpiricalPosterior(jc.NearestMean()),
     "histogram": jc.EmpiricalPosterior(jc.Perceptron(epochs=2), "histogram", bins=7),
+    "kmeans": jc.KMeans(3, restarts=2),
+    "transfer": jc.TransferKMeans(3, "random", restarts=1),
+    "online_kmeans": jc.OnlineKMeans(3, epochs=2, batch_size=4),
+    "lvq": jc.LVQ(5, "lvq3", epochs=2),
+    "glvq": jc.GLVQ(4, epochs=2),
+    "gmlvq": jc.GMLVQ(3, epochs=2, batch_size=8),
+    "som": jc.SOM((2, 3), "hexagonal", steps=80),
+    "pca": jc.PCA(2, whiten=True),
+    "hebb": jc.Hebb(steps=80),
+    "instar": jc.Instar("logistic", steps=80),
+    "oja": jc.Oja(steps=80),
+    "sanger": jc.Sanger(2, learning_rate=0.01, steps=80),
+    "apex": jc.APEX(2, epochs=2, batch_size=4),
     "standardize": jc.Standardize(),
     "minmax": jc.MinMax(),
     "impute": jc.Impute(),
@@ -56,7 +69,9 @@ class Minibatch(jc.Online, jc.Classifier):
     batch_size: int = 8
 
     def init(self, key, batch):
-        return self.start(key, batch, jnp.zeros((batch.x.shape[1], batch.classes), batch.x.dtype))
+        return self.first_state(
+            key, batch, jnp.zeros((batch.x.shape[1], batch.classes), batch.x.dtype)
+        )
 
     @jc.stochastic
     def step(self, state, batch, rate):

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.custom_batching import custom_vmap
+
+from jaxclf.core.control import at, with_batching
 
 Correction = Callable[[Array, Array, Array], Array]
 """c from [outputs, m] scores, [m] classes, and [K, m] marks of the classes seen."""
@@ -55,12 +56,7 @@ def _batchable(correction: Correction) -> Callable[[Lap], Array]:
             return jax.vmap(single, (axes,))(lap), True
         return _scan(correction, lanes, batched[0], lap), True
 
-    batchable = custom_vmap(single)
-    batchable.def_vmap(many)
-    # A custom batching rule has no transpose, so derivatives take the plain way.
-    differentiable = jax.custom_jvp(lambda lap: batchable(lap))
-    differentiable.defjvp(lambda primals, tangents: jax.jvp(single, primals, tangents))
-    return differentiable
+    return with_batching(single, many)
 
 
 def _scan(correction: Correction, lanes: int, mapped: Sequence[bool], lap: Lap) -> Array:
@@ -71,7 +67,6 @@ def _scan(correction: Correction, lanes: int, mapped: Sequence[bool], lap: Lap) 
     )
     p, outputs, _ = weights.shape
     is_last = jnp.arange(p)[:, None] == p - 1
-    at = functools.partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
 
     def moved(weights: Array, change: Array, i: Array) -> Array:
         direction = jnp.where(is_last, at(last, i)[None], (at(x, i) - origin) * gains)

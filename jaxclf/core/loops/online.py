@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxclf.core import order
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import repeat, select
+from jaxclf.core.control import at, repeat, select
 from jaxclf.core.history import History
 from jaxclf.core.loops.iterative import until_converged
 from jaxclf.core.loops.progress import OnlineState, later
@@ -28,7 +28,7 @@ Moving = dict[str, Any]
 class Online(Model):
     """A model that learns a row or a minibatch at a time.
 
-    Its `init` returns `self.start(...)`, and its `step` is `@stochastic`. It has the fields
+    Its `init` returns `self.first_state(...)`, and its `step` is `@stochastic`. It has the fields
     `learning_rate` and `epochs`, and the loop acts on these others if it has them:
 
     - `batch_size`: the rows in a step; None for all of them.
@@ -45,11 +45,12 @@ class Online(Model):
     @property
     def length(self) -> int | None:
         """The number of steps planned, unless the epochs decide it."""
-        return self._option("steps")
+        by_steps = self._option("epochs") is None
+        return self._option("steps") or self.usual_steps if by_steps else None
 
     @property
     def passes(self) -> int:
-        return self.length or 0 if self._option("epochs") is None else self._option("epochs")
+        return self.length or self._option("epochs")
 
     @property
     def rows_per_step(self) -> int | None:
@@ -70,12 +71,22 @@ class Online(Model):
         for name in "batch_size", "steps", "patience":
             if self._option(name) is not None:
                 self.require_count(name)
-        rate = self._option("learning_rate")
-        automatic = rate is None and type(self).default_rate is not Online.default_rate
-        if not (isinstance(rate, Schedule) or callable(rate) or automatic):
-            self.require_range("learning_rate", 0)
+        if self._option("learning_rate") is not None or (
+            type(self).default_rate is Online.default_rate
+        ):
+            self.require_rate("learning_rate")
+
+    def require_rate(self, name: str) -> None:
+        """Refuse anything but a number that is not negative, a schedule or a function."""
+        if not (isinstance(rate := self._option(name), Schedule) or callable(rate)):
+            self.require_range(name, 0)
 
     # What a rule may write, beside `init` and `step`.
+
+    @property
+    def usual_steps(self) -> int:
+        """What `steps=None` stands for."""
+        raise NotImplementedError
 
     def default_rate(self, state: Any) -> Rate:
         """What `learning_rate=None` stands for."""
@@ -108,7 +119,7 @@ class Online(Model):
 
     # The loop.
 
-    def start(
+    def first_state(
         self, key: Array, batch: Batch, weights: Any, kind: Any = OnlineState, **more: Any
     ) -> Any:
         """The state with these first weights and the clock at zero.
@@ -239,9 +250,9 @@ class Online(Model):
     def loop(self, state: OnlineState, batch: Batch) -> OnlineState:
         return until_converged(self, state, batch.masked(), Online._epoch) if self.passes else state
 
-    def _epoch(self, at: tuple[OnlineState, Array], state: OnlineState, batch: Batch) -> Any:
+    def _epoch(self, clock: tuple[OnlineState, Array], state: OnlineState, batch: Batch) -> Any:
         # The order comes from the first state and the loop's counter, which lanes share.
-        first, i = at
+        first, i = clock
         now, rows = state.replace(seen=first.seen), self.training(first, batch)
         if self.rows_per_step is None:
             return self.end_pass(state.replace(**self.advance(now, rows)), batch)
@@ -269,8 +280,7 @@ def _has_minibatch(operands: Any, i: Array, moving: Moving) -> Array:
 
 def _minibatch(operands: Any, i: Array, moving: Moving) -> Moving:
     model, state, batch, rows, _ = operands
-    rows = lax.dynamic_index_in_dim(rows, i, keepdims=False, allow_negative_indices=False)
-    return model._move(state.replace(**moving), _visit(batch, rows))
+    return model._move(state.replace(**moving), _visit(batch, at(rows, i)))
 
 
 def _has_lap(operands: Any, lap: Array, moving: Moving) -> Array:

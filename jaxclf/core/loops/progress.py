@@ -1,8 +1,8 @@
 """The state of an online rule, and the decorator that makes a `step` from its equation."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import jax
@@ -14,10 +14,6 @@ from jaxclf.core.batch import Batch
 from jaxclf.core.model import State
 from jaxclf.core.spread import Seen
 from jaxclf.core.status import Status, first_of
-
-
-def _optional() -> Any:
-    return dataclasses.field(default=None, kw_only=True)
 
 
 class OnlineState(State):
@@ -44,14 +40,15 @@ class OnlineState(State):
     horizon: Array
     seed: Array
     seen: Seen
-    memory: Any = _optional()
-    mask: Any = _optional()
-    average: Any = _optional()
-    tally: Any = _optional()
-    best: Any = _optional()
-    best_loss: Any = _optional()
-    stale: Any = _optional()
-    latest: Any = _optional()
+    _: KW_ONLY
+    memory: Any = None
+    mask: Any = None
+    average: Any = None
+    tally: Any = None
+    best: Any = None
+    best_loss: Any = None
+    stale: Any = None
+    latest: Any = None
 
     def unfinished(self) -> Self:
         """The state from which learning goes on."""

@@ -1,0 +1,1 @@
+"""Codebooks: k-means and its relatives, learning vector quantization, and Kohonen maps."""

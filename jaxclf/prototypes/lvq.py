@@ -1,0 +1,96 @@
+"""Kohonen's learning vector quantization."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxclf.core.batch import Batch
+from jaxclf.core.loops.progress import stochastic
+from jaxclf.core.record import Real
+from jaxclf.core.schedules import Annealed, Rate
+from jaxclf.prototypes.supervised import PrototypeClassifier, PrototypeState
+
+
+class LVQ(PrototypeClassifier):
+    """c ← c ± a_t (x - c): prototypes move toward rows of their class and away from others.
+
+    Distances depend on the columns' units, so put `Standardize` before it if those differ.
+
+    Attributes:
+        prototypes: their number over all classes. Each class gets one, and the rest go by size.
+        rule: "lvq1" moves the nearest prototype. "olvq1" gives each a rate of its own,
+            a ← a / (1 ± a), never above the schedule's. "lvq2.1" moves the two nearest, if just
+            one is right and their squared distances' ratio is above (1 - window) / (1 + window).
+            "lvq3" also draws in both by `epsilon` · a_t if both are right.
+        learning_rate: a number or a schedule. By default 0.3 for "olvq1", else `Annealed(0.06)`.
+        epochs: the passes over the rows. By default whole epochs run until `steps` are made.
+        steps: by default 100 for each prototype, or 40 for "olvq1", as in R.
+        start: "neighbors", for random rows that their five nearest neighbors classify
+            correctly, or the [prototypes, p] first prototypes.
+        labels: with given prototypes, the index of each one's class.
+        history: note the `centers` and the `errors` by epoch.
+    """
+
+    prototypes: int
+    rule: str = "olvq1"
+    learning_rate: Rate | None = None
+    epochs: int | None = None
+    steps: int | None = None
+    window: Real = 0.3
+    epsilon: Real = 0.1
+    start: str | Real = "neighbors"
+    labels: tuple[int, ...] | None = None
+    history: bool = False
+
+    def validate(self) -> None:
+        super().validate()
+        self.require_choice("rule", "lvq1", "olvq1", "lvq2.1", "lvq3")
+        self.require_range("window", 0, 1)
+        self.require_range("epsilon", 0, 1)
+
+    @property
+    def usual_steps(self) -> int:
+        return self.prototypes * (40 if self.rule == "olvq1" else 100)
+
+    def default_rate(self, state: PrototypeState) -> Rate:
+        return 0.3 if self.rule == "olvq1" else Annealed(0.06)
+
+    def init(self, key: Array, batch: Batch) -> PrototypeState:
+        rates = jnp.ones(self.prototypes, batch.x.dtype)
+        first = self.first_prototypes(key, batch)
+        return self.first_state(key, batch, kind=PrototypeState, memory=rates, **first)
+
+    @stochastic
+    def step(self, state: PrototypeState, batch: Batch, rate: Array) -> tuple[Array, Array]:
+        """The rule for each row in turn."""
+
+        def one(
+            now: tuple[Array, Array], row: tuple[Array, ...]
+        ) -> tuple[tuple[Array, Array], None]:
+            (centers, rates), (x, y, weight) = now, row
+            gaps = self.distances(state.replace(weights=centers), x[None])[0]
+            signs = self._signs(gaps, state.labels == y) * (weight > 0).astype(x.dtype)
+            rates = jnp.minimum(rates, rate) if self.rule == "olvq1" else rates
+            own_rate = rates if self.rule == "olvq1" else rate
+            centers += (own_rate * signs)[:, None] * (x[None] - centers)
+            if self.rule == "olvq1":
+                rates = jnp.minimum(rates / (1 + signs * rates), rate)
+            return (centers, rates), None
+
+        return lax.scan(one, (state.centers, state.memory), (batch.x, batch.y, batch.weight))[0]
+
+    def _signs(self, gaps: Array, right: Array) -> Array:
+        """[m] 1 for a prototype that is attracted, -1 for one that is repelled, else 0."""
+        index, sign = (
+            np.arange(len(gaps), dtype=np.int32),
+            jnp.where(right, 1, -1).astype(gaps.dtype),
+        )
+        first = index == lax.argmin(gaps, 0, np.int32)
+        if self.rule in ("lvq1", "olvq1"):
+            return jnp.where(first, sign, 0)
+        others = jnp.where(first, np.inf, gaps)
+        pair = first | (index == lax.argmin(others, 0, np.int32))
+        within = gaps.min() * (1 + self.window) > others.min() * (1 - self.window)
+        rights = jnp.sum(pair & right)
+        both = jnp.where((rights == 2) & (self.rule == "lvq3"), self.epsilon, 0)
+        return jnp.where(pair, jnp.where((rights == 1) & within, sign, both), 0)
