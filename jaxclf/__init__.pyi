@@ -1,4 +1,5 @@
 from . import plot as plot
+from . import sklearn as sklearn
 from . import testing as testing
 from .bayes.empirical import EmpiricalPosterior as EmpiricalPosterior
 from .bayes.lda import LDA as LDA
@@ -48,6 +49,8 @@ from .fitting.fitted import fit as fit
 from .fitting.stakes import reject_costs as reject_costs
 from .io import datasets as datasets
 from .io.images import compress as compress
+from .io.saving import load as load
+from .io.saving import save as save
 from .io.tables import read_costs as read_costs
 from .io.tables import read_table as read_table
 from .linear.adaline import Adaline as Adaline

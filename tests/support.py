@@ -79,3 +79,7 @@ def compilations():
         yield seen
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def camera_256():
+    return jc.datasets.camera().reshape(256, 2, 256, 2).mean(axis=(1, 3))

@@ -73,6 +73,9 @@ class EmpiricalPosterior(OnePass, Probabilistic):
     def shares_order(self) -> bool:
         return self.model.final.shares_order
 
+    def accepts(self, column: Column) -> bool:
+        return self.model.accepts(column)
+
     def check(self, columns: tuple[Column, ...]) -> None:
         self.model.check(columns)
 

@@ -1,123 +1,58 @@
-"""`jaxclf compare`: which classifier suits a table, and how often it will be wrong."""
-
-from __future__ import annotations
+"""`jaxclf compare`: rank classifiers by cross-validated error on a table of labeled cases."""
 
 import argparse
-import csv
-import sys
 from typing import Any
 
 import jaxclf as jc
+from jaxclf.cli import models, output, reading
+from jaxclf.fitting.report import plain
 
-_ENOUGH_TESTS = 5000  # held-out predictions; smaller tables repeat their folds, up to 5 times
-_SCORING_RULES = "perceptron", "adaline"
+EXAMPLES = """examples:
+  jaxclf compare
+  jaxclf compare cells.csv --label diagnosis --groups patient --plot errors.png
+  jaxclf compare cells.xlsx --tune --csv > errors.csv"""
 
 
-def describe(commands: Any) -> None:
-    """Add the command and its options."""
-    parser = commands.add_parser(
-        "compare",
-        help="rank classifiers by cross-validated error",
-        description="Rank classifiers by cross-validated error on a table of labeled cases.",
-        epilog="example: jaxclf compare cells.csv --label diagnosis",
-    )
-    parser.set_defaults(run=run)
+def describe(parser: argparse.ArgumentParser) -> None:
+    """Add the command's options."""
     add = parser.add_argument
-    add("file", nargs="?", metavar="FILE", help="a CSV file (default: the bundled WDBC biopsies)")
-    add("--label", metavar="NAME", help="the column of classes (default: the last)")
+    add("file", nargs="?", metavar="FILE", help="CSV, xlsx or Parquet (default: the WDBC biopsies)")
     add("--csv", action="store_true", help="write a CSV row for each model, and nothing else")
-    add("--costs", metavar="FILE", help="rank by mean cost: a row per class, a column per action")
-    add("--folds", type=int, metavar="N", help="the number of folds (default: 10)")
+    add("--plot", metavar="FILE", help="also draw the result, as .png, .pdf or .svg")
     add(
-        "--repeats", type=int, metavar="N", help="how often to draw them (default: 1 to 5, by size)"
-    )
-    add("--key", type=int, default=0, metavar="N", help="the random key (default: 0)")
-    add("--drop", action="append", default=[], metavar="NAME", help="leave this column out")
-    add(
-        "--keep",
+        "--model",
         action="append",
-        default=[],
+        choices=models.GRIDS,
         metavar="NAME",
-        help="use it though it looks like IDs",
+        help="only this one: %(choices)s",
     )
-    add(
-        "--categorical",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="read this column as categories",
-    )
-    add(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether the first row names the columns",
-    )
-    add("--separator", metavar="CHAR", help="what separates the cells (default: found in the file)")
-    add(
-        "--encoding",
-        default="utf-8-sig",
-        metavar="NAME",
-        help="the file's encoding (default: UTF-8)",
-    )
-
-
-def candidates(data: jc.Data, costed: bool) -> dict[str, jc.Model]:
-    """The classifiers, each behind the preprocessing that it needs on this table."""
-    models = {
-        "lda": jc.LDA(),
-        "qda": jc.QDA(),
-        "rda": jc.RDA(),
-        "naive_bayes": jc.NaiveBayes(),
-        "nearest_mean": jc.NearestMean(),
-        "logistic": jc.Logistic(),
-        "perceptron": jc.Perceptron(epochs=20),
-        "adaline": jc.Adaline(epochs=20),
-        "mlp": jc.MLP(),
-        "majority": jc.Majority(),
-    }
-    for name, model in models.items():
-        if costed and name in _SCORING_RULES:  # decisions need posteriors
-            models[name] = jc.EmpiricalPosterior(model)
-    return {name: _prepared(model, data) for name, model in models.items()}
-
-
-def _prepared(model: jc.Model, data: jc.Data) -> jc.Model:
-    stages: dict[str, jc.Model] = {}
-    if not model.takes_missing and any(column.missing for column in data.columns):
-        stages["impute"] = jc.Impute()
-    if "units" not in model.invariances:
-        stages["scale"] = jc.Standardize()
-    if not model.takes_categories and any(data.levels):
-        stages["encode"] = jc.OneHot()
-    return jc.Pipeline(**stages, model=model) if stages else model
-
-
-def _read(options: argparse.Namespace) -> jc.Data:
-    if options.file is None:
-        if options.label or options.drop or options.keep or options.categorical:
-            raise ValueError("The options that name columns need a FILE. Give one.")
-        return jc.datasets.wdbc()
-    names = "drop", "keep", "categorical", "header", "separator", "encoding"
-    return jc.read_table(
-        options.file, options.label, **{name: getattr(options, name) for name in names}
-    )
+    models.describe_study(parser)
+    reading.describe_columns(parser)
+    reading.describe_form(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     """Compare, and print the result."""
-    data = _read(options)
-    folds = max(2, min(10, len(data))) if options.folds is None else options.folds
-    repeats = min(5, -(-_ENOUGH_TESTS // len(data))) if options.repeats is None else options.repeats
-    costs = None if options.costs is None else jc.read_costs(options.costs)
-    models = candidates(data, costs is not None)
-    result = jc.compare(models, data, jc.KFold(folds, repeats), options.key, costs=costs)
+    data, ax = reading.table(options), options.plot and _axes(options)
+    costed, names = options.costs is not None, options.model or models.GRIDS
+    each = {name: models.build(name, data, options.tune, costed, {}) for name in names}
+    result, splits = models.compared(each, data, options)
     if options.csv:
         rows = result.records()
-        writer = csv.DictWriter(sys.stdout, rows[0], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
-        return
-    print(
-        f"{options.file or 'WDBC breast biopsies'}: {len(data):,} rows, {len(data.columns)} "
-        f"columns, {len(data.classes)} classes; {repeats} x {folds} stratified folds\n\n{result}"
-    )
+        output.write_csv(list(rows[0]), (list(map(output.cell, row.values())) for row in rows))
+    else:
+        print(
+            f"{plain(options.file or 'WDBC breast biopsies')}: {len(data):,} rows, "
+            f"{len(data.columns)} columns, {len(data.classes)} classes; {splits}\n\n{result}"
+        )
+    if ax:
+        jc.plot.comparison(result, ax=ax).figure.savefig(options.plot, dpi=150)  # type: ignore[union-attr]
+
+
+def _axes(options: argparse.Namespace) -> Any:
+    """Axes for the plot, once it is known that it can be saved."""
+    output.require_writable(options.plot, options.file, options.costs)
+    ax = jc.plot.style.unshown_axes()
+    if options.plot.rpartition(".")[2].lower() not in ax.figure.canvas.get_supported_filetypes():
+        raise ValueError(f"{options.plot} has no picture's ending. Use .png, .pdf or .svg.")
+    return ax

@@ -109,7 +109,11 @@ class Hebbian(Online, Projector):
     def init(self, key: Array, batch: Batch) -> HebbianState:
         seen, variances = Seen.of(batch), jnp.zeros(self.width(0), batch.x.dtype)
         more = {"seen": seen, "spread": Spread.of(batch), "memory": variances}
-        return self.first_state(key, batch, self.first_weights(key, batch, seen), self.kind, **more)
+        weights = self.first_weights(key, batch, seen)
+        state = self.first_state(key, batch, weights, self.kind, **more)
+        if self.learning_rate is None and self.steps is None:  # a stream's first piece is short
+            return state.replace(horizon=jnp.maximum(state.horizon, self.usual_steps))
+        return state
 
     def absorb(self, state: HebbianState, batch: Batch) -> HebbianState:
         return state.replace(spread=state.spread.merge(batch))

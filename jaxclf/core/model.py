@@ -211,6 +211,13 @@ class Model(Settings):
         """What it ignores, of "origin", a common "scale" and each column's "units"."""
         return frozenset()
 
+    def accepts(self, column: Column) -> bool:
+        """Whether it can use a column of this kind."""
+        return bool(
+            (self.takes_categories or not column.levels)
+            and (self.takes_missing or not column.missing)
+        )
+
     def check(self, columns: tuple[Column, ...]) -> None:
         """Raise, before anything is compiled, if it cannot use these columns."""
         name = type(self).__name__

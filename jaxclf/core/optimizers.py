@@ -68,7 +68,10 @@ class Optax(Settings):
         return self.build()(count)
 
     def start(self, weights: Any) -> Any:
-        """As an optimizer, its first state."""
+        """As an optimizer, its first state, as a tuple of arrays that any file can hold."""
+        return tuple(jax.tree.leaves(self._first(weights)))
+
+    def _first(self, weights: Any) -> Any:
         dtype = jax.tree.leaves(weights)[0].dtype
         with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
             memory = self.build(jnp.ones((), dtype)).init(weights)
@@ -82,12 +85,18 @@ class Optax(Settings):
 
         value, gradient = jax.value_and_grad(objective)(weights)
         optimizer = optax.with_extra_args_support(self.build(rate))
+        structure = jax.tree.structure(jax.eval_shape(self._first, weights))
         # optax does not pass strict promotion, and may widen float32.
         with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
             change, after = optimizer.update(
-                gradient, memory, weights, value=value, grad=gradient, value_fn=objective
+                gradient,
+                jax.tree.unflatten(structure, memory),
+                weights,
+                value=value,
+                grad=gradient,
+                value_fn=objective,
             )
-            moved = optax.apply_updates(weights, change), after
+            moved = optax.apply_updates(weights, change), tuple(jax.tree.leaves(after))
         return jax.tree.map(lambda new, old: new.astype(old.dtype), moved, (weights, memory))
 
     def __repr__(self) -> str:

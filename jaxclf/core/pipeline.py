@@ -154,6 +154,14 @@ class Pipeline(Model):
         moments = moments.diagonal() if last.form == "diagonal" else moments
         return self._state(*states, last.from_moments(moments, levels))
 
+    def accepts(self, column: Column) -> bool:
+        columns = (column,)
+        for stage in self.stages[:-1]:
+            if not all(map(stage.accepts, columns)):
+                return False
+            columns = stage.output(columns)
+        return all(map(self.stages[-1].accepts, columns))
+
     def check(self, columns: tuple[Column, ...]) -> None:
         for stage in self.stages[:-1]:
             stage.check(columns)

@@ -82,6 +82,9 @@ class Record:
         vars(record).update(layout[2])
         return record
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.fields()
+
     def fields(self) -> dict[str, Any]:
         """The fields, by name."""
         return {name: vars(self)[name] for name in self._real}

@@ -3,6 +3,7 @@
 import numbers
 import unicodedata
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 Where = Callable[[int], str]
 """Names the row with a given index, for a message."""
 
+MOST_COLUMNS = 1_000_000
 MOST_LEVELS = 10_000
 MOST_CLASSES = 10_000
 
@@ -19,10 +21,49 @@ def array_row(index: int) -> str:
     return f"row {index + 1} (index {index})"
 
 
+@dataclass(frozen=True)
+class Factor:
+    """A column as its distinct tidy values, and each cell's position among them or -1.
+
+    It stands for an array of objects, and spares a pass over the cells at each use.
+    """
+
+    found: list[Any]
+    codes: np.ndarray
+
+    dtype, ndim = np.dtype(object), 1
+
+    @classmethod
+    def of(cls, values: Sequence[Any], codes: np.ndarray) -> "Factor":
+        """From values among which some may be the same, or None."""
+        position: dict[Any, int] = {}
+        merged = [-1 if v is None else position.setdefault(v, len(position)) for v in values]
+        return cls(list(position), np.array([*merged, -1], dtype=int)[codes])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Factor":
+        return Factor(self.found, self.codes[rows])
+
+    def tolist(self) -> list[Any]:
+        """The cells."""
+        return np.array([*self.found, None], object)[self.codes].tolist()
+
+
+def require_columns(count: int) -> None:
+    """Refuse a table that is too wide."""
+    if count > MOST_COLUMNS:
+        raise ValueError(
+            f"The table has {count:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "Check that the cases are in its rows."
+        )
+
+
 class Cells(NamedTuple):
     """A column as it was given. `levels` are those that its type declares, if any."""
 
-    values: np.ndarray
+    values: Any
     levels: Sequence[Any] | None = None
 
 
@@ -31,24 +72,28 @@ def tidy(value: Any) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value).strip() or None
+        return unicodedata.normalize("NFC", value).strip("\0").strip() or None
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
     return None if value != value else value
 
 
-def distinct(values: np.ndarray) -> tuple[list[Any], np.ndarray]:
+def distinct(values: Any) -> tuple[list[Any], np.ndarray]:
     """The distinct tidy values, and each cell's position among them, or -1 if missing."""
-    if values.dtype == object:
-        seen: dict[Any, int] = {}
-        inverse = np.array([seen.setdefault(value, len(seen)) for value in values], dtype=int)
-        raw = list(seen)
+    if isinstance(values, Factor):
+        return values.found, values.codes
+    if values.dtype.kind in "iu" and len(values) and 0 <= values.min() <= values.max() < 2**16:
+        met = np.bincount(values.astype(np.intp, copy=False)) > 0  # counting beats sorting
+        return np.flatnonzero(met).tolist(), (np.cumsum(met) - 1)[values]
+    if values.dtype.kind in "OUS":
+        seen = dict.fromkeys(cells := values.tolist(), 0)
+        seen = {value: position for position, value in enumerate(seen)}
+        raw, inverse = list(seen), np.fromiter(map(seen.__getitem__, cells), int, len(cells))
     else:
         unique, inverse = np.unique(values, return_inverse=True)
         raw = unique.tolist()
-    position: dict[Any, int] = {}
-    codes = [-1 if v is None else position.setdefault(v, len(position)) for v in map(tidy, raw)]
-    return list(position), np.array(codes, dtype=int)[inverse]
+    factor = Factor.of(list(map(tidy, raw)), inverse)
+    return factor.found, factor.codes
 
 
 def positions(found: Sequence[Any], codes: np.ndarray, known: Sequence[Any]) -> np.ndarray:
@@ -119,7 +164,7 @@ def to_codes(cells: Cells, levels: Sequence[Any]) -> np.ndarray:
 
 
 def encode_labels(
-    y: np.ndarray, declared: Sequence[Any] | None, where: Where
+    y: Any, declared: Sequence[Any] | None, where: Where, measurements: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, in the labels' own type, and each row's index among them."""
     found, codes = distinct(y)
@@ -135,7 +180,12 @@ def encode_labels(
             f"has {found[codes[odd]]!r}. Make them all numbers or all text."
         )
     fractional = any(isinstance(label, float) and label % 1 for label in found)
-    if declared is None and fractional and len(found) > max(10, min(len(y) // 5, 100)):
+    if (
+        declared is None
+        and not measurements
+        and fractional
+        and len(found) > max(10, min(len(y) // 5, 100))
+    ):
         raise ValueError(
             f"The labels look like measurements: {len(found):,} different numbers, such as "
             f"{found[codes[0]]!r}. Choose the column that holds the classes, or declare `classes`."

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxclf.core.batch import Batch
 from jaxclf.core.model import Classifier, Model
+from jaxclf.core.precision import data_precision
 from jaxclf.core.settings import Settings
 from jaxclf.fitting.cells import as_number, listed, tidy
 from jaxclf.fitting.data import Data
@@ -16,6 +17,7 @@ from jaxclf.fitting.procedure import Procedure
 
 Key = int | np.integer | jax.Array | np.ndarray
 
+MOST_BYTES = 8 << 30
 MOST_VISITS = 1_000_000_000
 MOST_VISITS_PER_ROW = 1000
 
@@ -97,6 +99,7 @@ def bind(model: Model, data: Data) -> Model:
     if isinstance(model.final, Classifier):
         require_labels(data)
     model.check(data.columns)
+    require_room(model, data)
     if model.is_random:
         limit = min(MOST_VISITS, MOST_VISITS_PER_ROW * len(data))
         if (visits := data.weight.sum()) > limit:
@@ -105,6 +108,37 @@ def bind(model: Model, data: Data) -> Model:
                 f"the limit for this table is {limit:,}. Divide the weights by their mean."
             )
     return _in_class_order(model, data.classes.tolist())
+
+
+def require_room(model: Model, data: Data) -> None:
+    """Refuse a model whose state, or whose table of indicators, would be too large to hold."""
+    name, (n, p) = type(model.final).__name__, data.x.shape
+    width = sum(column.levels or 1 for column in data.columns) if any(data.levels) else p
+    if (size := n * (width - p) * data.x.itemsize) > MOST_BYTES:
+        raise ValueError(
+            f"The categories' levels would fill {size / 2**30:,.0f} GiB as indicators, and the "
+            f"limit is {MOST_BYTES >> 30} GiB. Leave out the columns with the most levels."
+        )
+    largest = max(_whole_numbers(model), default=1)
+    if max(len(data.classes) * width**2, largest * max(largest, width)) < MOST_BYTES // 256:
+        return
+    with data_precision():
+        state = jax.eval_shape(model.init, jax.eval_shape(jax.random.key, 0), data.batch(False))
+    if (
+        size := sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(state))
+    ) > MOST_BYTES:
+        raise ValueError(
+            f"On {width:,} columns this {name} would hold {size / 2**30:,.0f} GiB, and the limit "
+            f"is {MOST_BYTES >> 30} GiB. Make it smaller, or put PCA before it in a Pipeline."
+        )
+
+
+def _whole_numbers(value: Any) -> list[int]:
+    if isinstance(value, Settings):
+        value = tuple(item for name, item in value.fields().items() if name != "steps")
+    if isinstance(value, tuple):
+        return [number for item in value for number in _whole_numbers(item)]
+    return [value] if type(value) is int else []
 
 
 def require_rows(model: Model, data: Data) -> None:

@@ -26,7 +26,9 @@ class Data:
         classes: all the classes, for a stream whose first rows lack some.
         categorical: columns (names or positions) that hold categories though they look
             like numbers, or a mapping from columns to all their levels.
+        groups: a value for each row. No split divides the rows that share one.
         lines: each row's line in a file, for messages.
+        measurements: accept labels that look like measurements.
 
     Attributes:
         x: [n, p] floats; a category is its position in `levels`.
@@ -48,7 +50,9 @@ class Data:
         classes: Any = None,
         *,
         categorical: Categorical = (),
+        groups: Any = None,
         lines: Sequence[int] | np.ndarray | None = None,
+        measurements: bool = False,
     ) -> None:
         table = Table.of(x)
         n, p = table.shape
@@ -61,13 +65,24 @@ class Data:
         self.x = self.schema.encode(table, self.where)
         self.on_disk = isinstance(x, np.memmap) and np.may_share_memory(x, self.x)
         self.weight = self._checked_weights(weight)
+        self.groups = None if groups is None else self.group_codes(groups)
         self.classes: np.ndarray = np.array([])
         self.codes: np.ndarray | None = None
         if y is not None:
             declared = None if classes is None else as_vector(classes, "classes").tolist()
             labels = as_vector(y, "y", n)
-            self.classes, self.codes = cells.encode_labels(labels, declared, self.where)
+            self.classes, self.codes = cells.encode_labels(
+                labels, declared, self.where, measurements
+            )
         self.columns = self.schema.columns(self.x, self.where, self.weight)
+
+    def group_codes(self, groups: Any) -> np.ndarray:
+        """[n] the index of each row's group. Every live row must have one."""
+        codes = cells.distinct(as_vector(groups, "groups", len(self)))[1]
+        if (lacking := (codes < 0) & (self.weight > 0)).any():
+            row = self.where(int(lacking.argmax()))
+            raise ValueError(f"The group of {row} is missing. Give it one, or drop the row.")
+        return codes
 
     def _checked_weights(self, weight: Any) -> np.ndarray:
         if weight is None:
@@ -122,6 +137,7 @@ class Data:
         part = copy.copy(self)
         part.x, part.on_disk = self.x[rows], False
         part.codes = None if self.codes is None else self.codes[rows]
+        part.groups = None if self.groups is None else self.groups[rows]
         part._lines = None if self._lines is None else self._lines[rows]
         part.weight = part._checked_weights(self.weight[rows])
         part.columns = self.schema.columns(part.x, part.where, part.weight)
@@ -147,7 +163,10 @@ class Data:
         if (self.codes is None) != (other.codes is None):
             raise ValueError("Only one of the two tables has labels. Give them to both.")
         both.codes = None if self.codes is None else np.append(self.codes, other.labels)
-        both._lines = None
+        both._lines = both.groups = None
+        if self.groups is not None:
+            later = np.arange(len(other)) if other.groups is None else other.groups
+            both.groups = np.append(self.groups, self.groups.max() + 1 + later)
         both.columns = self.schema.columns(both.x, both.where, both.weight)
         return both
 

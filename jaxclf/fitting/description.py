@@ -17,6 +17,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _REGISTERED: dict[str, Any] = {}
 
 
+class Unknown(LookupError):
+    """A file names a class or a function that this program does not have."""
+
+
 def register(function: Function, name: str | None = None) -> Function:
     """Name a function that a model holds, so that the model can be saved or checkpointed.
 
@@ -53,7 +57,7 @@ def _function(name: str) -> Any:
     library, _, member = name.rpartition(":")
     found = _REGISTERED.get(name) or vars(_library(library) or object).get(member)
     if not callable(found) or member.startswith("_"):
-        raise LookupError(f"the function {name!r}. Call jaxclf.register(function) first")
+        raise Unknown(f"the function {name!r}. Call jaxclf.register(function) first")
     return found
 
 
@@ -74,14 +78,17 @@ def describe(value: Any, arrays: list[np.ndarray]) -> Any:
         return {"pairs": describe(list(value.items()), arrays)}
     if callable(value):
         return {"function": _function_name(value)}
-    raise TypeError(f"A {type(value).__name__} in a model cannot be written to a file.")
+    raise TypeError(
+        f"A file holds numbers and text, and no {type(value).__name__} such as {value!r}. "
+        "Turn such labels or levels into text before the fit."
+    )
 
 
 def rebuild(described: Any, arrays: Sequence[np.ndarray]) -> Any:
     """The value again, with tuples for sequences.
 
     Raises:
-        LookupError: for a class or a function that this program does not have.
+        Unknown: for a class or a function that this program does not have.
     """
     match described:
         case list():
@@ -102,7 +109,7 @@ def _kind(name: str) -> Any:
         if public[0].isupper():
             getattr(jaxclf, public)
     if name not in KINDS:
-        raise LookupError(f"the class {name}. Import or define it first")
+        raise Unknown(f"the class {name}. Import or define it first")
     return KINDS[name]
 
 
@@ -111,7 +118,7 @@ def essentials(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [essentials(item) for item in value]
     if not isinstance(value, Record) or isinstance(value, Optax):
-        return value
+        return getattr(value, "identity", value)
     defaults = {field.name: field.default for field in dataclasses.fields(value)}  # type: ignore[arg-type]
     fields = value.hyperparameters() if isinstance(value, Settings) else value.fields()
     idle = {n for n, v in fields.items() if (v is None or v is False) and defaults.get(n, 0) is v}

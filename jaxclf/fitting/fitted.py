@@ -152,8 +152,10 @@ class Fitted:
 
     def decode(self, codes: Any) -> np.ndarray:
         """[n, p] the rows that codes stand for, in the units of the data."""
-        self._require(Coder, "has no codes")
-        like, codes = self.encode(self.center[None]), np.asarray(codes)
+        if not hasattr(self.model.final, "decode"):
+            raise TypeError(f"{self._name} cannot be undone, so nothing can be decoded.")
+        coder = self.encode if isinstance(self.model.final, Coder) else self.transform
+        like, codes = coder(self.schema.decode(self.center[None])), np.asarray(codes)
         if codes.shape[1:] != like.shape[1:] or not codes.ndim or codes.dtype.kind not in "iuf":
             form = f"[rows, {like.shape[1]}] numbers" if like.ndim == 2 else "a list of indices"
             raise ValueError(f"{self._name}'s codes are {form}, not of shape {codes.shape}.")
@@ -168,19 +170,17 @@ class Fitted:
         with data_precision():
             return np.asarray(self.model.undo(self.state, rows))
 
-    @property
-    def final_names(self) -> list[Any]:
-        """The names of the columns that a pipeline's last stage gets."""
-        names = self.schema.names or range(len(self.center))
-        given = zip(names, self.schema.levels, strict=True)
-        columns = tuple(Column(name, len(levels or ())) for name, levels in given)  # type: ignore[arg-type]
+    def named(self, making: Callable[..., Any], names: Any = None) -> list[Any]:
+        """The names of the columns that a method such as `model.output` makes from the data's."""
+        names = names or self.schema.names or range(len(self.center))
         levels = {
-            name: iter(each or ()) for name, each in zip(names, self.schema.levels, strict=True)
+            name: list(each or ()) for name, each in zip(names, self.schema.levels, strict=True)
         }
-        made = (column.name for column in self.model.final_columns(columns))
+        made = making(tuple(Column(name, len(each)) for name, each in levels.items()))
+        spread = {name: iter(each) for name, each in levels.items() if each}
         return [
-            f"{n}={level}" if (level := next(levels.get(n, iter(())), None)) is not None else n
-            for n in made
+            f"{c.name}={next(spread[c.name])}" if c.name in spread and not c.levels else c.name
+            for c in made
         ]
 
     def residual(self, x: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxclf.fitting.cells import Cells
+from jaxclf.fitting.cells import Cells, Factor, require_columns
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -26,7 +26,7 @@ def as_array(values: Any) -> np.ndarray:
 
 def as_vector(values: Any, what: str, rows: int | None = None) -> np.ndarray:
     """One value for each row."""
-    array = as_array(values)
+    array: Any = values if isinstance(values, Factor) else as_array(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -42,12 +42,14 @@ def as_vector(values: Any, what: str, rows: int | None = None) -> np.ndarray:
 def named_columns(x: Any) -> dict[str, Cells] | None:
     """The columns of a frame or a mapping, or None if `x` is neither."""
     if isinstance(x, Mapping):
+        require_columns(len(x))
         rows = len(next(iter(x.values()), ()))
         return {str(name): Cells(as_vector(x[name], f"column {name!r}", rows)) for name in x}
     if not hasattr(x, "columns"):
         return None
     import narwhals as nw
 
+    require_columns(len(x.columns))
     columns = {}
     for series in nw.from_native(x, eager_only=True).iter_columns():
         name, dtype, levels = str(series.name), series.dtype, None

@@ -15,6 +15,10 @@ class Procedure:
         """The kind of model that answers `predict`."""
         return self.model.final
 
+    def accepts(self, column: Any) -> bool:
+        """Whether the model can use a column of this kind."""
+        return self.model.accepts(column)
+
     def fit(self, data: Any, key: Any, **options: Any) -> Any:
         """Choose on all the rows, and fit the choice."""
         raise NotImplementedError

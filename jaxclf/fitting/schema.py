@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -24,11 +25,14 @@ class Table:
     @classmethod
     def of(cls, x: Any) -> Self:
         """From an array, nested lists, a mapping or a frame. A vector is one column."""
+        if isinstance(x, cls):
+            return x
         if (columns := named_columns(x)) is not None:
             return cls(tuple(columns), list(columns.values()))
         array = as_array(x)
         if array.ndim not in (1, 2):
             raise ValueError(f"x must be a table of rows and columns, not of shape {array.shape}.")
+        cells.require_columns(array.shape[1] if array.ndim == 2 else 1)
         return cls(None, array[:, None] if array.ndim == 1 else array)
 
     @property
@@ -89,15 +93,18 @@ class Schema:
         with np.errstate(over="ignore"):  # infinities are found and named by `columns`
             if table.numbers is not None and not any(self.levels):
                 return table.numbers.astype(self.dtype, copy=False)
-            x = np.empty((len(order), table.shape[0]), self.dtype)
-            for j, (source, levels) in enumerate(zip(order, self.levels, strict=True)):
-                column = table.column(source)
-                x[j] = (
-                    cells.to_codes(column, levels)
-                    if levels
-                    else cells.to_numbers(column, self.title(j), where)
-                )
-        return np.ascontiguousarray(x.T)
+            columns = [
+                cells.to_codes(table.column(source), levels)
+                if levels
+                else cells.to_numbers(table.column(source), self.title(j), where)
+                for j, (source, levels) in enumerate(zip(order, self.levels, strict=True))
+            ]
+            x, size = np.empty((table.shape[0], len(order)), self.dtype), 4096
+            for start in range(0, len(x), size):  # a block is turned over within the cache
+                x[start : start + size] = np.array(
+                    [each[start : start + size] for each in columns]
+                ).T
+        return x
 
     def refuse_new_levels(self, table: Table, x: np.ndarray, where: Where) -> None:
         """Raise if a category of the table was lost when it was encoded as `x`."""
@@ -142,10 +149,15 @@ class Schema:
                 )
             gaps = np.isnan(x) & live
             missing = {int(j): where(gaps[:, j].argmax()) for j in np.flatnonzero(gaps.any(axis=0))}
+        if not missing:
+            return self._complete
         return tuple(
-            Column(self.title(j), len(levels or ()), missing.get(j))
-            for j, levels in enumerate(self.levels)
+            column._replace(missing=missing.get(j)) for j, column in enumerate(self._complete)
         )
+
+    @cached_property
+    def _complete(self) -> tuple[Column, ...]:
+        return tuple(Column(self.title(j), len(each or ())) for j, each in enumerate(self.levels))
 
     def decode(self, x: np.ndarray) -> Table:
         """Encoded rows as a table of values again."""

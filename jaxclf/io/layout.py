@@ -7,15 +7,17 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from jaxclf.fitting.cells import as_number
+from jaxclf.fitting.cells import MOST_COLUMNS, as_number, require_columns
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>")
-"""The spellings of a missing value."""
+"""The usual spellings of a missing value."""
 
 COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 
-_POINT_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
+POINT_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
+_THOUSAND = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _SAMPLE = 200  # lines
+_SAMPLE_CHARACTERS = 500_000
 
 
 class Layout(NamedTuple):
@@ -25,6 +27,8 @@ class Layout(NamedTuple):
         width: its columns.
         cells: the most cells in a record, with the empty ones of trailing separators.
         skip: the records before the data, a title and the header included.
+        texts: the columns that begin with text.
+        decimal: the decimal mark, if it was given or the first rows show it.
     """
 
     separator: str
@@ -33,6 +37,8 @@ class Layout(NamedTuple):
     cells: int
     skip: int
     first_line: int
+    texts: list[int]
+    decimal: str | None
 
 
 class _Record(NamedTuple):
@@ -46,45 +52,93 @@ class _Record(NamedTuple):
         return max(j for j, cell in enumerate(self.cells, 1) if cell)
 
 
-def find_layout(lines: Iterable[str], separator: str | None, header: bool | None) -> Layout:
-    """Work out the layout from the first lines."""
-    sample = list(itertools.islice(lines, _SAMPLE))
+def find_layout(
+    lines: Iterable[str],
+    separator: str | None,
+    header: bool | None,
+    decimal: str | None,
+    single: bool,
+) -> Layout:
+    """Work out the layout from the first lines. `single` allows a table of one column."""
+    separator, records = _separated(_first_lines(lines), separator, single)
+    widths = Counter(record.width for record in records if record.width > 1)
+    width = widths.most_common(1)[0][0] if widths else 1
+    records = list(itertools.dropwhile(lambda record: _is_title(record, width), records))
+    while (
+        header is None
+        and len(records) > 2
+        and not _has_numbers(records[0])
+        and _is_header(records[1], records[2:], sure=True)
+        and records[0].width < records[1].width
+    ):
+        records.pop(0)  # a title with separators in it
+    first, *rest = records
+    names = None
+    if _is_header(first, rest) if header is None else header:
+        if not rest:
+            raise ValueError("The file has a header and no rows. Add at least one row of data.")
+        names = first.cells[: first.width]
+        if len(names) == width - 1 and len(first.cells) < len(rest[0].cells):  # R's row names
+            names = ["", *names]
+        names += [""] * (width - len(names))
+    body, cells = records if names is None else rest, max(len(record.cells) for record in records)
+    texts = [j for j, cell in enumerate(body[0].cells) if _is_word(cell)]
+    width, decimal = max(width, len(names or ()), first.width), decimal or _decimal(body, separator)
+    return Layout(separator, names, width, cells, body[0].number, body[0].line, texts, decimal)
+
+
+def _first_lines(lines: Iterable[str]) -> list[str]:
+    sample, size = [], 0
+    for line in itertools.islice(lines, _SAMPLE):
+        if len(line) > MOST_COLUMNS:
+            require_columns(1 + max(map(line.count, "\t;,")))
+        sample.append(line)
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(sample) > 7:
+            break
+    return sample
+
+
+def _separated(sample: list[str], separator: str | None, single: bool) -> tuple[str, list[_Record]]:
     # A semicolon or a tab wins a tie, since the commas of such a file are decimal ones.
-    options = {mark: _records(sample, mark) for mark in separator or "\t;,"}
-    separator = max(options, key=lambda mark: _agreement(options[mark]))
-    records = options[separator]
-    if not records:
-        raise ValueError("The file has no rows. It needs a header and at least one row of data.")
-    if not _agreement(records):
-        raise ValueError(
-            "The file has a single column, and a table needs a feature and a label. "
-            "Separate them by commas, semicolons or tabs, or set the separator."
-        )
-    width = Counter(record.width for record in records if record.width > 1).most_common(1)[0][0]
-    start = next(i for i, record in enumerate(records) if not _is_title(record, width))
-    _refuse_thousands_points(records[start:])
-    cells = max(len(record.cells) for record in records)
-    first, rest = records[start], records[start + 1 :]
-    if not (_is_header(first, rest) if header is None else header):
-        return Layout(separator, None, max(width, first.width), cells, first.number, first.line)
-    if not rest:
-        raise ValueError("The file has a header and no rows. Add at least one row of data.")
-    names = first.cells[: first.width]
-    if len(names) == width - 1 and len(first.cells) < len(rest[0].cells):  # as R writes row names
-        names = ["", *names]
-    names += [""] * (width - len(names))
-    return Layout(separator, names, len(names), cells, rest[0].number, rest[0].line)
+    for marks in [separator] if separator else ["\t;,|", " "]:
+        options = {mark: _records(sample, mark) for mark in marks}
+        best = max(options, key=lambda mark: _agreement(options[mark]))
+        if not options[best]:
+            raise ValueError(
+                "The file has no rows. It needs a header and at least one row of data."
+            )
+        agreeing = _agreement(options[best])
+        if (
+            single
+            and agreeing < len(options[best]) - 1
+            and not any(r.width > 1 for r in options[best][:1])
+        ):
+            return separator or "\t", _records(sample, separator or "\t")
+        if 2 * agreeing > len(options[best]) * (best == " "):
+            return best, options[best]
+        if single:
+            return best, options[best]
+    raise ValueError(
+        "The file has a single column, and a table needs a feature and a label. "
+        "Separate them by commas, semicolons or tabs, or set the separator."
+    )
 
 
-def _refuse_thousands_points(records: list[_Record]) -> None:
-    """Among decimal commas, 1.500 is likelier to be fifteen hundred than one and a half."""
+def _decimal(records: list[_Record], separator: str) -> str | None:
+    """A comma, if the numbers have no other mark and their commas cannot separate thousands."""
     found = [(record.line, cell) for record in records for cell in record.cells]
-    grouped = [(line, cell) for line, cell in found if _POINT_GROUPS.fullmatch(cell)]
-    if grouped and any(COMMA_NUMBER.fullmatch(cell) for _, cell in found):
+    commas = [cell for _, cell in found if "," in cell and _is_number(cell)]
+    points = [(line, cell) for line, cell in found if "." in cell and as_number(cell) is not None]
+    plain = [
+        cell for cell in commas if COMMA_NUMBER.fullmatch(cell) and not _THOUSAND.fullmatch(cell)
+    ]
+    if plain and (grouped := [pair for pair in points if POINT_GROUPS.fullmatch(pair[1])]):
         raise ValueError(
             f"The point of {grouped[0][1]!r} on line {grouped[0][0]} could mark decimals or "
-            "thousands, since other numbers have commas. Save them with no thousands separators."
+            "thousands, since other numbers have commas. Say which with decimal=',' or "
+            "decimal='.' (--decimal)."
         )
+    return "," if (plain or (commas and separator == ";")) and not points else None
 
 
 def _records(lines: list[str], separator: str) -> list[_Record]:
@@ -104,16 +158,26 @@ def _agreement(records: list[_Record]) -> int:
 
 
 def _is_title(record: _Record, width: int) -> bool:
-    short = record.width < max(2, width - 1)
-    return short and not any(map(_is_number, record.cells[1:]))
+    return record.width < min(max(2, width - 1), width) and not _has_numbers(record)
+
+
+def _has_numbers(record: _Record) -> bool:
+    return any(map(_is_number, record.cells[1:]))
+
+
+def _is_word(cell: str) -> bool:
+    return cell not in MISSING and not _is_number(cell) and cell.lower() not in ("true", "false")
 
 
 def _is_number(cell: str) -> bool:
     return as_number(cell) is not None or bool(COMMA_NUMBER.fullmatch(cell))
 
 
-def _is_header(first: _Record, rest: list[_Record]) -> bool:
-    """Whether the first record names the columns, judged by what stands below it."""
+def _is_header(first: _Record, rest: list[_Record], sure: bool = False) -> bool:
+    """Whether the first record names the columns, judged by what stands below it.
+
+    It is `sure` only if each column of numbers has text above it.
+    """
     numbers: list[tuple[str, list[str]]] = []
     texts: list[tuple[str, list[str]]] = []
     for j, cell in enumerate(first.cells):
@@ -124,6 +188,8 @@ def _is_header(first: _Record, rest: list[_Record]) -> bool:
     named = [not _is_number(cell) for cell, _ in numbers]
     recurs = [cell in below for cell, below in texts]
     counting = [cell for cell, _ in numbers] == [str(j) for j in range(max(len(numbers), 2))]
+    if sure:
+        return bool(named) and all(named)
     if not any(recurs) and (any(named) or not numbers or (counting and texts)):
         return True
     if named and all(named):

@@ -1,145 +1,132 @@
-"""Labeled tables from CSV files."""
+"""Labeled tables, and tables of costs, from files."""
 
-import csv
-import gzip
-import io
 import os
 import warnings
-from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from jaxclf.fitting import cells
 from jaxclf.fitting.data import Data
-from jaxclf.io import values
-from jaxclf.io.layout import Layout, find_layout
+from jaxclf.io import identifiers, values
+from jaxclf.io.sources import Format, read_columns
 
 
 def read_table(
     path: str | os.PathLike[str],
-    label: str | None = None,
+    label: str | Literal[False] | None = None,
     *,
+    weight: str | None = None,
+    groups: str | None = None,
     drop: Iterable[str] = (),
     keep: Iterable[str] = (),
     categorical: Iterable[str] = (),
-    header: bool | None = None,
-    separator: str | None = None,
-    encoding: str = "utf-8-sig",
+    **form: Any,
 ) -> Data:
-    """Read a CSV or TSV file, which may be gzipped.
+    """Read a CSV or TSV file, which may be gzipped, an .xlsx workbook or a Parquet file.
 
     Columns that number or name the rows are left out, with a warning, because in a file
     sorted by class they would give the label away.
 
     Args:
-        label: the name of the label's column; by default the last.
+        label: the name of the label's column; by default the last, and False for none.
+        weight: the column of the rows' repeat counts.
+        groups: the column of groups, such as patients, which no split then divides.
         drop: columns to leave out.
         keep: columns to use though they look like identifiers.
-        categorical: columns that hold categories though they look like numbers.
-        header: whether the first row names the columns; by default judged from the rows.
-            Without one they are named V1, V2 and so on.
-        separator: by default whichever of comma, semicolon and tab fits the file.
+        categorical: columns, the label's too, that hold categories though they look like numbers.
+        form: `header`, `separator`, `decimal`, `missing`, `encoding` and `sheet`, which are
+            needed only where a message asks for them.
     """
     drop, keep, categorical = map(_names, (drop, keep, categorical))
-    columns, lines, layout = _read(os.fspath(path), header, separator, encoding)
-    first, unnamed = next(iter(columns)), layout.names is not None and not layout.names[0]
+    (weight,), (groups,) = (_names(name or ()) or [None] for name in (weight, groups))
+    table = read_columns(path, Format(**form), single=label is False)
+    first, set_apart = next(iter(table.cells)), {*drop, weight, groups} - {None}
     if label is None:
-        label = next((name for name in reversed(columns) if name not in drop), first)
-    for name in (label := cells.tidy(label), *drop, *keep, *categorical):
-        if name not in columns:
-            known = cells.listed(list(columns))
-            raise ValueError(f"There is no column {name!r}. The columns are {known}.")
-    y = values.as_labels(columns.pop(label), label)
-    features = {name: column for name, column in columns.items() if name not in drop}
-    categorical = [name for name in categorical if name in features]
-    for name in [name for name in features if name not in categorical]:
-        column = features[name] = values.decimal_points(features[name], name, layout)
-        if name not in keep and values.identifies_rows(name, column, name == first, unnamed):
-            message = f"Column {name!r} identifies the rows, so it is left out; `keep` keeps it."
+        label = next((name for name in reversed(table.cells) if name not in set_apart), first)
+    label = label and cells.tidy(label)
+    table.require(name for name in (label, weight, groups, *drop, *keep, *categorical) if name)
+    y = None
+    if label:
+        declared = label in categorical
+        y = values.as_labels(
+            table.cells[label] if declared else table.numbers(label), label, declared
+        )
+    features = {}
+    for name in (name for name in table.cells if name not in set_apart and name != label):
+        if name in categorical:
+            features[name] = table.cells[name]
+            continue
+        column, place = table.numbers(name), (name == first, table.unnamed)
+        if name not in keep and (role := identifiers.role(name, column, *place, y)):
+            message = f"Column {name!r} {role}, so it is left out; `keep` keeps it."
             warnings.warn(message, UserWarning, stacklevel=2)
-            del features[name]
         else:
             values.check_categories(column, name)
+            features[name] = column
     if not features:
         raise ValueError(f"The table has no columns besides the label {label!r}. Add a feature.")
-    return Data(features, y, categorical=categorical, lines=lines)
+    return Data(
+        features,
+        y,
+        weight and table.numbers(weight),
+        categorical=[name for name in categorical if name in features],
+        groups=groups and table.cells[groups],
+        lines=table.lines,
+        measurements=label in categorical,
+    )
 
 
-def _names(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+def read_like(
+    path: str | os.PathLike[str], schema: Any, copied: list[str], **form: Any
+) -> tuple[Data, dict[str, Any]]:
+    """The columns that a model was fitted on, and those to be `copied` beside its answers."""
+    table = read_columns(path, Format(**form), single=len(schema.levels) == 1)
+    names = schema.names or tuple(name for name in table.cells if name not in copied)
+    table.require([*names, *copied])
+    if len(names) != len(schema.levels):
+        raise ValueError(
+            f"The model was fitted on {len(schema.levels)} columns without names, and the file "
+            f"has {len(names)}. Give it the same columns, in the same order."
+        )
+    levels = {name: each for name, each in zip(names, schema.levels, strict=True) if each}
+    features = {
+        name: table.cells[name] if name in levels else table.numbers(name) for name in names
+    }
+    beside = {name: table.cells[name] for name in copied}
+    numbered = (
+        {"row": np.arange(len(features[names[0]])) + 1}
+        if table.lines is None
+        else {"line": table.lines}
+    )
+    return Data(features, categorical=levels, lines=table.lines), beside or numbered
+
+
+def _names(given: Iterable[str]) -> list[Any]:
+    return list(map(cells.tidy, [given] if isinstance(given, str) else given))
 
 
 def read_costs(path: str | os.PathLike[str]) -> dict[Any, dict[str, float]]:
-    """Read costs from a CSV file: a header of actions, then a row for each true class.
+    """Read costs from a file: a header of actions, then a row for each true class.
 
     The first column names the class. An infinite cost is written `inf` or `∞`.
     """
-    columns, lines, layout = _read(os.fspath(path), True, None, "utf-8-sig")
-    (_, classes), *actions = columns.items()
-    names = [cells.tidy(name) for name in classes]
+    table = read_columns(path, Format(header=True))
+    first, *actions = table.cells
+    names = [cells.tidy(name) for name in table.cells[first].tolist()]
     if None in names or len(set(names)) < len(names):
         raise ValueError("The first column of the costs must name each true class once.")
     costs: dict[Any, dict[str, float]] = {name: {} for name in names}
-    for action, column in actions:
-        written = values.decimal_points(column, action, layout).tolist()
-        for name, line, value in zip(names, lines, written, strict=True):
+    for action in actions:
+        for row, (name, value) in enumerate(
+            zip(names, table.numbers(action).tolist(), strict=True)
+        ):
             cost = np.inf if value == "∞" else cells.as_number(value)
             if cost is None or np.isnan(cost):
+                line = row + 1 if table.lines is None else table.lines[row]
                 raise ValueError(
                     f"Line {line} of the costs needs a number, or inf, for the action {action!r}."
                 )
             costs[name][action] = cost
     return costs
-
-
-def _read(
-    path: str, header: bool | None, separator: str | None, encoding: str
-) -> tuple[dict[str, np.ndarray], np.ndarray, Layout]:
-    """The columns by name, and each row's line. Blank rows and columns are dropped."""
-    import pandas
-
-    opener: Any = gzip.open if path.endswith(".gz") else open
-    try:
-        with opener(path, "rt", encoding=encoding) as file:
-            text = file.read()
-    except (UnicodeDecodeError, LookupError, EOFError) as error:
-        raise ValueError(
-            f"The file is not {encoding.removesuffix('-sig')} text ({error}). "
-            "Save it as UTF-8 CSV, or give its encoding."
-        ) from error
-    try:
-        layout = find_layout(io.StringIO(text), separator, header)
-        frame = pandas.read_csv(
-            io.StringIO(text),
-            sep=layout.separator,
-            header=None,
-            names=range(layout.cells + 1),  # one more, to catch a row that is too long
-            skiprows=layout.skip,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            keep_default_na=False,
-            na_values=[""],
-            low_memory=False,
-        )
-    except (csv.Error, pandas.errors.ParserError) as error:
-        detail = str(error).rpartition("error: ")[2].strip()
-        raise ValueError(
-            f"The rows do not line up: {detail}. Check its quotes and separators."
-        ) from error
-    arrays = [values.without_markers(frame[j].to_numpy()) for j in frame]
-    filled = np.array([pandas.notna(array) for array in arrays])
-    lines = layout.first_line + np.arange(len(frame))
-    if (too_long := filled[layout.width :].any(axis=0)).any():
-        raise ValueError(
-            f"Line {lines[too_long.argmax()]} has more than the table's {layout.width} cells. "
-            "Put quotes around a cell that holds the separator."
-        )
-    given = layout.names or [""] * layout.width
-    used = [j for j in range(layout.width) if given[j] or filled[j].any()]
-    names = [cells.tidy(given[j]) or f"V{j + 1}" for j in used]
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"Two columns are named {twice[0]!r}. Rename one of them.")
-    rows = filled.any(axis=0)
-    return {name: arrays[j][rows] for name, j in zip(names, used, strict=True)}, lines[rows], layout

@@ -1,98 +1,131 @@
-"""What the values in a file's column mean, and which ones are likely slips."""
+"""What the values in a file's column mean, and which ones are likely slips.
+
+A column is an array of numbers, or a `Factor`.
+"""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
 
 from jaxclf.fitting import cells
-from jaxclf.fitting.cells import Cells
-from jaxclf.io.layout import COMMA_NUMBER, MISSING, Layout
+from jaxclf.fitting.cells import Cells, Factor
+from jaxclf.io.layout import COMMA_NUMBER, POINT_GROUPS
 
-_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?id|index|row[\W_]?(names?|num(ber)?)?|unnamed: 0)|.*[a-z](Id|ID)"
+DRESSED_NUMBER = re.compile(
+    r"[-+(<>~]?[$€£¥]?\s*-?\d[\d\s.,'’/:]*(\s?[%$€£¥)]|\s[^\W\d]{1,3})?|\d{4}-\d\d-\d\d.*"
+    r"|\d\d?[-. ][^\W\d]{3,9}\.?[-. ]\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4}"
 )
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_DRESSED_NUMBER = re.compile(r"[-+(]?[$€£¥]?\s*\d[\d\s.,'’/:]*[%$€£¥)]?|\d{4}-\d\d-\d\d.*")
-_FEW_ROWS = 20  # below this, a count or a run of distinct names may be a real feature
+_COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_SPACE_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}([\s'’]\d{3})+([.,]\d+)?")
+_SPACES = re.compile(r"[\s'’]")
 
 
-def without_markers(values: np.ndarray) -> np.ndarray:
-    """Text tidied, with None for each spelling of a missing value."""
-    if values.dtype != object:
-        return values
-    found, codes = cells.distinct(values)
-    kept = [None if value in MISSING else value for value in found]
-    return np.array([*kept, None], object)[codes]
+def present(column: Any) -> np.ndarray:
+    """[n] marks on the cells that are not missing."""
+    return column.codes >= 0 if isinstance(column, Factor) else column == column
 
 
-def as_labels(values: np.ndarray, name: str) -> np.ndarray:
-    """Whole numbers as integers, and no two spellings of one class."""
-    if (
-        values.dtype.kind == "f"
-        and np.all(np.abs(values) < 2**53)
-        and np.all(values == values.round())
-    ):
-        return values.astype(np.int64)
-    if values.dtype == object:
-        _refuse_two_cases(cells.distinct(values)[0], name)
-    return values
+def as_labels(column: Any, name: str, declared: bool) -> Any:
+    """Whole numbers as integers. Two spellings of one class, and measurements, are refused."""
+    if isinstance(column, Factor):
+        _refuse_two_spellings(column.found, name)
+    elif column.dtype.kind == "f" and np.all((np.abs(column) < 2**53) & (column == column.round())):
+        column = column.astype(np.int64)
+    found, codes = cells.distinct(column)
+    n, sizes = len(column), np.bincount(codes[codes >= 0])
+    if isinstance(column, Factor):
+        many = len(found) > max(0.9 * n, 10)
+    else:  # measurements thin out toward their ends
+        few = 5 if column.dtype.kind == "f" else 10
+        many = len(found) > max(n / 3, few) or (len(found) > 20 and int(np.sum(sizes <= 2)) > 1)
+    if many and not declared:
+        raise ValueError(
+            f"The label column {name!r} looks like measurements or identifiers: it has "
+            f"{len(found):,} different values in {n:,} rows. Choose the column of classes with "
+            "label= (--label), or declare this one categorical."
+        )
+    return Factor(found, codes) if isinstance(column, Factor) else column
 
 
-def check_categories(values: np.ndarray, name: str) -> None:
+def check_categories(column: Any, name: str) -> None:
     """Refuse text that would be taken for categories, and is likelier a slip."""
-    if not cells.is_categorical(Cells(values)):
+    if not cells.is_categorical(Cells(column)):
         return
-    found = cells.distinct(values)[0]
-    _refuse_two_cases(found, name)
-    dressed = [value for value in found if _DRESSED_NUMBER.fullmatch(str(value))]
-    if 2 * len(dressed) > len(found):
+    _refuse_two_spellings(column.found, name)
+    dressed = [value for value in column.found if DRESSED_NUMBER.fullmatch(str(value))]
+    if 2 * len(dressed) > len(column.found):
         raise ValueError(
             f"Column {name!r} has formatted numbers or dates, such as {dressed[0]!r}. Save them "
             "as plain numbers, drop the column, or declare it categorical."
         )
 
 
-def _refuse_two_cases(found: list[Any], name: str) -> None:
+def _refuse_two_spellings(found: list[Any], name: str) -> None:
     spelling: dict[str, str] = {}
     for value in found:
-        first = spelling.setdefault(str(value).casefold(), value)
-        if first != value:
+        bare = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split()).rstrip(".")
+        if (first := spelling.setdefault(bare, value)) != value:
+            by = (
+                "case"
+                if str(first).casefold() == str(value).casefold()
+                else "spacing, a period or the letters' form"
+            )
             raise ValueError(
-                f"The values {first!r} and {value!r} in column {name!r} differ only by case. "
+                f"The values {first!r} and {value!r} in column {name!r} differ only by {by}. "
                 "Spell them alike, or rename one if they are meant to differ."
             )
 
 
-def decimal_points(values: np.ndarray, name: str, layout: Layout) -> np.ndarray:
-    """Rewrite decimal commas, unless they might as well separate thousands."""
-    if values.dtype != object:
-        return values
-    found, codes = cells.distinct(values)
-    commas = [cell for cell in found if COMMA_NUMBER.fullmatch(str(cell))]
-    if not commas:
-        return values
-    doubtful = layout.separator != ";" and all(map(_THOUSANDS.fullmatch, commas))
-    points = [cell for cell in found if "." in str(cell) and cells.as_number(cell) is not None]
-    if doubtful or (points and any(map(_THOUSANDS.fullmatch, commas))):
-        raise ValueError(
-            f"In column {name!r}, the comma of {commas[0]!r} could mark decimals or thousands. "
-            "Save the numbers with decimal points and no thousands separators."
-        )
-    rewritten = {cell: cell.replace(",", ".") for cell in commas}
-    return np.array([*(rewritten.get(cell, cell) for cell in found), None], object)[codes]
+def with_plain_numbers(column: Any, name: str, decimal: str | None, commas: bool) -> Any:
+    """The column as numbers, if all its cells spell them; else with those that do made plain.
+
+    Args:
+        decimal: the decimal mark, if the user gave it.
+        commas: whether the file's first rows have decimal commas.
+    """
+    if not isinstance(column, Factor):
+        return column
+    texts = [cell.replace("−", "-") if isinstance(cell, str) else "" for cell in column.found]
+    comma = (decimal or _decimal_mark(texts, name, commas)) == ","
+    plain = [_plain(text, comma) for text in texts]
+    numbers = [
+        cells.as_number(new if text else old)
+        for old, text, new in zip(column.found, texts, plain, strict=True)
+    ]
+    if None not in numbers and not any(isinstance(cell, bool) for cell in column.found):
+        return np.array([*numbers, np.nan], float)[column.codes]
+    if 2 * numbers.count(None) > len(numbers) or not any(texts):
+        return column
+    return Factor.of(
+        [old if n is None else repr(n) for old, n in zip(column.found, numbers, strict=True)],
+        column.codes,
+    )
 
 
-def identifies_rows(name: str, values: np.ndarray, first: bool, unnamed: bool) -> bool:
-    """Whether a column is row names, a running number, or named like an identifier."""
-    suspect, enough = (first and unnamed) or _ID_NAME.fullmatch(name), len(values) >= _FEW_ROWS
-    if cells.is_categorical(Cells(values)):
-        found = cells.distinct(values)[0]
-        words = enough and not _DRESSED_NUMBER.fullmatch(str(found[0]))
-        return bool(suspect or words) and len(found) > 0.9 * len(values)
-    if values.dtype.kind not in "iuf" or np.any(values != values.round()):
-        return False
-    if suspect:
-        return len(np.unique(values)) > 0.9 * len(values)
-    steps = np.diff(values)  # in the first column, a count may have gaps where rows were deleted
-    return enough and bool(np.all(steps > 0 if first else steps == 1))
+def _decimal_mark(texts: list[str], name: str, commas: bool) -> str:
+    """The column's decimal mark. A number such as 1,500 is refused unless others explain it."""
+    marked = [text for text in texts if "," in text or "." in text]
+    grouped = [t for t in marked if _COMMA_GROUPS.fullmatch(t) or POINT_GROUPS.fullmatch(t)]
+    doubtful = {text: None for text in grouped if text.count(",") + text.count(".") == 1}
+    if proof := next((text for text in grouped if text not in doubtful), None):
+        return "." if _COMMA_GROUPS.fullmatch(proof) else ","
+    others = [re.sub(_SPACES, "", text) for text in marked if text not in doubtful]
+    commas = commas or any(map(COMMA_NUMBER.fullmatch, others))
+    points = any(cells.as_number(text) is not None for text in others)
+    for text in doubtful:
+        if commas if "." in text else points or not commas:
+            raise ValueError(
+                f"In column {name!r}, the mark in {text!r} could be for decimals or thousands. "
+                "Say which is the decimal mark, with decimal=',' or decimal='.' (--decimal)."
+            )
+    return "," if commas else "."
+
+
+def _plain(text: str, comma: bool) -> str:
+    if _SPACE_GROUPS.fullmatch(text):
+        text = re.sub(_SPACES, "", text)
+    if (POINT_GROUPS if comma else _COMMA_GROUPS).fullmatch(text):
+        text = text.replace("." if comma else ",", "")
+    return text.replace(",", ".") if comma and COMMA_NUMBER.fullmatch(text) else text

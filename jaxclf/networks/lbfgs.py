@@ -35,7 +35,7 @@ class LBFGS:
         flat = ravel_pytree(weights)[0]
         pairs = optax.scale_by_lbfgs().init(flat)
         pairs = pairs._replace(weights_memory=pairs.weights_memory.astype(flat.dtype))
-        return Curvature(pairs, jnp.ones((), flat.dtype))
+        return Curvature(tuple(pairs), jnp.ones((), flat.dtype))
 
     @staticmethod
     def descend(
@@ -48,8 +48,10 @@ class LBFGS:
         evaluate = jax.value_and_grad(lambda flat: objective(unravel(flat)))
         value, gradient = evaluate(flat)
         with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
-            direction, pairs = optax.scale_by_lbfgs().update(gradient, memory.pairs, flat)
-        pairs = jax.tree.map(lambda new, old: new.astype(old.dtype), pairs, memory.pairs)
+            direction, pairs = optax.scale_by_lbfgs().update(
+                gradient, optax.ScaleByLBFGSState(*memory.pairs), flat
+            )
+        pairs = jax.tree.map(lambda new, old: new.astype(old.dtype), tuple(pairs), memory.pairs)
         # Rounding, or a step on other rows, may leave pairs that point uphill.
         direction = -jnp.where(gradient @ direction > 0, direction.astype(flat.dtype), gradient)
 

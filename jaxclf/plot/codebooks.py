@@ -38,12 +38,14 @@ def trajectories(fitted: Fitted, data: Data, *, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, *space.names(require_fitted(fitted), 2))
     rows = fitted.rows(data[data.weight > 0])
     codes, centers = fitted.encode(rows), _in_data_units(fitted)
-    style.dots(ax, rows, 9, list(map(style.color, codes)), alpha=0.6)
-    space.borders(ax, rows, fitted.encode, color="#555555", linestyle="-")
-    entries: dict[str, Any] = {"border": Line2D([], [], color="#555555")}
+    paths = centers[None]
     if fitted.model.final_state(fitted.state).history is not None:
         past = fitted.history["centers"]
         paths = _in_data_units(fitted, past.reshape(-1, past.shape[-1])).reshape(len(past), -1, 2)
+    style.dots(ax, rows, 9, list(map(style.color, codes)), alpha=0.6)
+    space.borders(ax, np.vstack([rows, *paths]), fitted.encode, color="#555555", linestyle="-")
+    entries: dict[str, Any] = {"border": Line2D([], [], color="#555555")}
+    if len(paths) > 1:
         entries["path"] = ax.plot(*paths.transpose(2, 0, 1), ".-", color="black", linewidth=1)[0]
         entries["start"] = style.dots(ax, paths[0], 50, "white", **_OUTLINED)
     colors = list(map(style.color, range(len(centers))))

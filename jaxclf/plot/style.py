@@ -5,6 +5,7 @@ from typing import Any
 
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from jaxclf.fitting.report import plain
 
@@ -39,6 +40,11 @@ def axes(ax: Axes | None, xlabel: Any, ylabel: Any) -> Axes:
         ax = plt.subplots(layout="constrained")[1]
     ax.set(xlabel=text(xlabel), ylabel=text(ylabel))
     return ax
+
+
+def unshown_axes() -> Axes:
+    """Axes on a figure that only goes to a file, and so needs no screen."""
+    return Figure(layout="constrained").subplots()
 
 
 def dots(ax: Axes, points: Any, size: float, colors: Any, **pen: Any) -> Any:

@@ -124,6 +124,8 @@ def bootstrap(
 ) -> Bootstrap:
     """Refit on n rows drawn with replacement, many times. A drawn row keeps its weight.
 
+    If the data have groups, whole groups are drawn.
+
     With `costs` all five estimates are of the mean cost of decisions taken under them.
     `priors` and the other options are as for `cross_validate`.
 
@@ -134,7 +136,10 @@ def bootstrap(
     if "score" in options:
         raise TypeError("The bootstrap's estimates are of the error or a cost, and take no score.")
     study = Study(data, key, costs=costs, priors=priors, **options)
-    model, plan = study.bind(model), bootstrap_plan(len(study.live), replicates, study.seed)
+    model, plan = (
+        study.bind(model),
+        bootstrap_plan(len(study.live), replicates, study.seed, study.live.groups),
+    )
     tally = _Tally(type(model.final).__name__, study.live, study.stakes, plan.count)
     scorer = Decisions(Policy(study.stakes.costs, study.stakes.priors))
     study.run([Job([model], plan, scorer, tally.collect)])

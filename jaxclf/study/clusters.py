@@ -78,7 +78,16 @@ def _stabilities(study: Study, models: Sequence[Any], replicates: int) -> list[S
             if not failed(status):
                 indices[candidate, number] = rand_index(whole[candidate], codes, live.weight)
 
-    study.run([Job(models, bootstrap_plan(len(live), replicates, study.seed), Codes(), collect)])
+    study.run(
+        [
+            Job(
+                models,
+                bootstrap_plan(len(live), replicates, study.seed, live.groups),
+                Codes(),
+                collect,
+            )
+        ]
+    )
     return [
         Stability(own[1:], labels, float(criterion), study.provenance)
         for own, labels, criterion in zip(indices, whole, criteria, strict=True)

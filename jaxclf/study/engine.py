@@ -16,6 +16,7 @@ from jaxclf.fitting import checks, description
 from jaxclf.fitting.data import Data
 from jaxclf.study import grouping, sizing
 from jaxclf.study.checkpoints import Checkpoint
+from jaxclf.study.foreign import Foreign, HostRunner
 from jaxclf.study.jobs import Chunk, Job
 from jaxclf.study.plans import Split
 from jaxclf.study.progress import progress
@@ -95,7 +96,9 @@ class Engine:
             mesh,
         )
 
-        def prepare(group: tuple[int, np.ndarray]) -> Runner:
+        def prepare(group: tuple[int, np.ndarray]) -> Any:
+            if isinstance(jobs[group[0]].models[group[1][0]], Foreign):
+                return HostRunner(jobs[group[0]], group[1][0], self.batch)
             return Runner(jobs[group[0]], group[1], self.data, self.batch, self.seed, room)
 
         runners = list(in_threads(prepare, needed, threads))
@@ -105,7 +108,7 @@ class Engine:
             tasks += [
                 (number, runner, chunks[i : i + abreast]) for i in range(0, len(chunks), abreast)
             ]
-        largest = max(runner.program.memory for runner in runners)
+        largest = max(runner.memory for runner in runners)
         at_once = int(np.clip(budget // max(largest, 1), 1, threads))
         done = in_threads(lambda task: task[1].run(task[2]), tasks, at_once)
         for (number, *_), results in zip(tasks, done, strict=True):

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.frames import as_vector
 from jaxclf.study.plans import Plan, Split
 from jaxclf.study.splits import KFold, Splitter
 
@@ -36,7 +35,7 @@ class Splits(Splitter):
             for number, pair in enumerate(self.source, 1):
                 yield _indices(pair, number, len(data))
             return
-        groups = None if self.groups is None else as_vector(self.groups, "groups", len(data))[rows]
+        groups = self.group_of(data, rows)
         for training, test in self.source.split(data.x[rows], data.labels[rows], groups):
             yield rows[training], rows[test]
 

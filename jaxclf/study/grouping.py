@@ -28,7 +28,9 @@ def by_shape(job: Job) -> list[np.ndarray]:
     """The positions of the models that are used, grouped by what is static in them."""
     groups: dict[Any, list[int]] = {}
     for position, model in enumerate(job.models):
-        groups.setdefault(_shape(model), []).append(position)
+        groups.setdefault(_shape(model) if isinstance(model, Model) else position, []).append(
+            position
+        )
     every = [np.array(members) for members in groups.values()]
     return [each for each in every if job.choice is None or np.isin(each, job.choice).any()]
 
@@ -45,7 +47,7 @@ def _sizes(model: Any, prefix: str = "") -> dict[str, int]:
             _sizes(stage, f"{prefix}{name}.") for name, stage in model.hyperparameters().items()
         )
         return {path: size for part in parts for path, size in part.items()}
-    size = model.fields().get(model.size)
+    size: Any = model.fields().get(model.size) if getattr(model, "size", None) else None
     free = isinstance(size, int) and model.active is None and getattr(model, "given", None) is None
     return {prefix + model.size: size} if free else {}
 
@@ -54,7 +56,8 @@ def _widened(models: list[Model], sizes: list[dict[str, int]]) -> list[Model]:
     """Models that differ in a size get the largest, with their own as `active`."""
     kin: dict[Any, list[int]] = {}
     for position, (model, own) in enumerate(zip(models, sizes, strict=True)):
-        kin.setdefault(_shape(model.replace(**dict.fromkeys(own, 1))), []).append(position)
+        if own:
+            kin.setdefault(_shape(model.replace(**dict.fromkeys(own, 1))), []).append(position)
     for members in kin.values():
         for path in sizes[members[0]]:
             values = [sizes[i][path] for i in members]

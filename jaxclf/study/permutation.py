@@ -75,7 +75,7 @@ def permutation_test(
     require_count("The number of permutations", permutations, 1)
     study, splitter = Study(data, key, **options), as_splitter(splits)
     model, plan, y = study.bind(model), study.plan(splitter), study.live.labels
-    group = None if splitter.groups is None else splitter.group_codes(data, data.weight > 0)
+    group = splitter.group_of(data, data.weight > 0)
     follows = group is None and not isinstance(splitter, Splits)
     kind, first = np.min_scalar_type(-len(data.classes)), plan.take(np.arange(plan.count))
 

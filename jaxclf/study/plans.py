@@ -159,8 +159,17 @@ def random_words(seed: np.ndarray, first: int, count: int, length: int) -> np.nd
     return stream.random_raw((count, length))  # type: ignore[return-value]
 
 
-def bootstrap_plan(rows: int, replicates: int, seed: np.ndarray) -> Plan:
-    """Split 0 trains on every row once, and each later one on n draws with replacement."""
+def bootstrap_plan(
+    rows: int, replicates: int, seed: np.ndarray, groups: np.ndarray | None = None
+) -> Plan:
+    """Split 0 trains on every row once, and each later one on n draws with replacement.
+
+    With groups, it is these that are drawn.
+    """
+    if groups is not None:
+        found, group = np.unique(groups, return_inverse=True)
+        plan = bootstrap_plan(len(found), replicates, seed)
+        return replace(plan, width=rows, take=lambda n: Split(counts=plan.take(n).counts[:, group]))
 
     def take(numbers: np.ndarray) -> Split:
         first, count = numbers[0], numbers[-1] - numbers[0] + 1

@@ -42,25 +42,27 @@ class Ranking(Tabular):
 
     @cached_property
     def _losses(self) -> np.ndarray:
-        """Rounded, so that equal errors tie; a failure is worse than any difference among them."""
+        """Scaled to at most 1. A failure is worse than any difference among them."""
         losses = self.measure.sign * self.scores
         size = np.abs(losses[np.isfinite(losses)]).max(initial=0) or 1
-        return np.where(np.isfinite(losses), np.round(losses / size * 1e12), 4e12)
+        return np.where(np.isfinite(losses), losses / size, 4)
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        from scipy.stats import rankdata
+
+        return rankdata(self._losses.round(12), axis=1)
 
     @cached_property
     def mean_ranks(self) -> dict[str, float]:
         """Each model's, best first. The best on a data set has rank 1, and ties share."""
-        from scipy.stats import rankdata
-
-        means = rankdata(self._losses, axis=1).mean(axis=0)
+        means = self._ranks.mean(axis=0)
         return {self.models[j]: float(means[j]) for j in inference.ranking(means)}
 
     @property
     def statistic(self) -> float:
         """Friedman's χ², corrected for ties."""
-        from scipy.stats import rankdata
-
-        ranks = rankdata(self._losses, axis=1) - (len(self.models) + 1) / 2
+        ranks = self._ranks - (len(self.models) + 1) / 2
         spread = np.sum(ranks**2)
         return (
             float((len(self.models) - 1) * np.sum(ranks.sum(axis=0) ** 2) / spread)
@@ -82,7 +84,7 @@ class Ranking(Tabular):
 
         losses = dict(zip(self.models, self._losses.T, strict=True))
         pairs = list(itertools.combinations(self.mean_ranks, 2))
-        gaps = (losses[a] - losses[b] for a, b in pairs)
+        gaps = ((losses[a] - losses[b]).round(12) for a, b in pairs)
         raw = [wilcoxon(gap).pvalue if gap.any() else 1.0 for gap in gaps]
         return dict(zip(pairs, inference.holm(raw).tolist(), strict=True))
 

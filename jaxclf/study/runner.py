@@ -80,6 +80,11 @@ class Runner:
             shape = sizing.shrink(shape, self.plan, room.chunk / self.program.memory)
         self.everywhere = room.mesh and sharding.placed(self.common, room.mesh, sharding.ALL)
 
+    @property
+    def memory(self) -> int:
+        """The bytes that a chunk needs."""
+        return self.program.memory
+
     def _layout(self, shape: sizing.Shape) -> Layout:
         several = shape.candidates > 1 or self.paired
         varying = tuple(several and bool(np.any(stack != stack[:1])) for stack in self.stacks)

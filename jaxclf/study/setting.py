@@ -15,6 +15,7 @@ from jaxclf.fitting.procedure import Procedure
 from jaxclf.fitting.stakes import Stakes, require_posteriors
 from jaxclf.study.engine import Engine
 from jaxclf.study.estimates import Estimate
+from jaxclf.study.foreign import Foreign, is_foreign
 from jaxclf.study.given_splits import as_splitter
 from jaxclf.study.jobs import Chunk, Job
 from jaxclf.study.measures import SQUARED_ERROR, measure_of
@@ -97,7 +98,9 @@ class Study:
 
     def bind(self, model: Any) -> Any:
         """A model that suits the data, and can be judged as this study does."""
-        if isinstance(model, Procedure):
+        if is_foreign(model):
+            model = Foreign(model, self.live, self.seed)
+        elif isinstance(model, Procedure):
             model.check(self)
         else:
             model = checks.bind(model, self.data)

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxclf.fitting import cells, checks
+from jaxclf.fitting import checks
 from jaxclf.fitting.checks import require_count
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.frames import as_vector
 from jaxclf.study.plans import Plan, Split, random_words
 
 
@@ -18,7 +17,7 @@ class Splitter:
     """The base of `KFold`, `LeaveOneOut` and `HoldOut`.
 
     Rows of weight zero are in no split. With `groups`, one value for each row, all the
-    rows of a group stay on one side.
+    rows of a group stay on one side; by default the groups are the data's own.
     """
 
     groups: Any = field(default=None, kw_only=True, repr=False)
@@ -26,17 +25,14 @@ class Splitter:
     def plan(self, data: Data, seed: np.ndarray, rows: np.ndarray | None = None) -> Plan:
         """The splits of the data's live rows, or of the given ones among them."""
         live = data.weight > 0 if rows is None else np.bincount(rows, minlength=len(data)) > 0
-        if self.groups is None:
+        if (group := self.group_of(data, live)) is None:
             return self._of_rows(data.labels[live], seed)
-        return self._of_groups(data.labels[live], self.group_codes(data, live), seed)
+        return self._of_groups(data.labels[live], group, seed)
 
-    def group_codes(self, data: Data, live: np.ndarray) -> np.ndarray:
-        """The index of the group of each row that is marked."""
-        _, codes = cells.distinct(as_vector(self.groups, "groups", len(data)))
-        if (codes[live] < 0).any():
-            row = data.where(int(np.argmax(live & (codes < 0))))
-            raise ValueError(f"The group of {row} is missing. Give it one, or drop the row.")
-        return np.unique(codes[live], return_inverse=True)[1]
+    def group_of(self, data: Data, rows: np.ndarray) -> np.ndarray | None:
+        """The index of each of these rows' group, if they have any."""
+        codes = data.groups if self.groups is None else data.group_codes(self.groups)
+        return None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
 
     def split(self, data: Data, key: checks.Key = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The training and the test indices of each split that a study with this key makes."""

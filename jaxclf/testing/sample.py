@@ -15,23 +15,15 @@ from jaxclf.core.nearest import Quantizer
 ROWS, NUMBERS, CLASSES = 60, 3, 3
 
 
-def _accepts(model: Any, column: Column) -> bool:
-    try:
-        model.check((column,))
-    except ValueError:
-        return False
-    return True
-
-
 def table(model: Any, dtype: Any = np.float64) -> Batch:
     """Overlapping classes, with a category and missing values if the model takes them."""
     random = np.random.default_rng(0)
     y = np.arange(ROWS) % CLASSES
     x = random.normal(size=(ROWS, NUMBERS)) + random.normal(size=(CLASSES, NUMBERS))[y]
     levels = (0,) * NUMBERS
-    if _accepts(model, Column("", levels=2)):
+    if model.accepts(Column("", levels=2)):
         x, levels = np.column_stack([x, np.arange(ROWS) // CLASSES % 2]), (*levels, 2)
-    if _accepts(model, Column("", missing="somewhere")):
+    if model.accepts(Column("", missing="somewhere")):
         x[[0, 7], 1] = np.nan
     return Batch(x.astype(dtype), y, np.ones(ROWS), CLASSES, levels)  # type: ignore[arg-type]
 

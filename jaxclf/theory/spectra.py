@@ -39,7 +39,9 @@ def spectrum(fitted: Fitted) -> Any:
 def loadings(fitted: Fitted) -> Any:
     """A frame of the axes, with a row for each named column, like the `rotation` of R's prcomp."""
     axes = components_of(fitted).components
-    return to_frame(dict(zip(_names(len(axes)), axes, strict=True)), fitted.final_names)
+    return to_frame(
+        dict(zip(_names(len(axes)), axes, strict=True)), fitted.named(fitted.model.final_columns)
+    )
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -10,7 +10,7 @@ from jaxclf.cli import main
 def test_the_bundled_table_is_ranked(capsys):
     assert main(["compare"]) == 0
     out = capsys.readouterr().out
-    assert out.splitlines()[3].startswith("logistic")
+    assert {line.split()[0] for line in out.splitlines()[3:5]} == {"logistic", "mlp"}
     assert "majority class errs 37.26%" in out
 
 
@@ -24,7 +24,7 @@ def test_a_mixed_table_goes_on_past_a_model_that_fails(tmp_path, capsys):
     assert main(["compare", str(path), "--label", "kind", "--csv"]) == 0
     table = {row["model"]: row for row in csv.DictReader(io.StringIO(capsys.readouterr().out))}
     assert (table["qda"]["error"], "class 'a' is singular" in table["qda"]["failure"]) == ("", True)
-    assert (len(table), float(table["majority"]["error"])) == (10, 0.5)
+    assert (len(table), float(table["majority"]["error"])) == (11, 0.5)
     assert float(table["lda"]["error"]) < 0.15
 
 
@@ -56,7 +56,7 @@ def test_costs_from_a_file_rank_the_models(tmp_path, capsys):
     assert main(["compare", str(table), "--costs", str(costs), "--csv"]) == 0
     rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
     found = {row["model"]: float(row["cost"]) for row in rows}
-    assert (len(found), found["majority"]) == (10, pytest.approx(0.4))
+    assert (len(found), found["majority"]) == (11, pytest.approx(0.4))
     assert list(found.values()) == sorted(found.values())
     costs.write_text("true,0,1\n0,0,1\n1,,0\n")
     assert main(["compare", str(table), "--costs", str(costs)]) == 1

@@ -1,0 +1,228 @@
+"""The columns of a file, whether it is text, a workbook or Parquet."""
+
+import csv
+import gzip
+import importlib
+import io
+import os
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from jaxclf.fitting import cells
+from jaxclf.fitting.cells import Factor
+from jaxclf.io import values
+from jaxclf.io.layout import MISSING, find_layout
+
+
+@dataclass(frozen=True)
+class Format:
+    """How a file is written. What is None is worked out from the file.
+
+    Attributes:
+        header: whether the first row names the columns. If not, they are V1, V2 and so on.
+        separator: what stands between the cells.
+        decimal: "." or ",". The other mark may then separate thousands.
+        missing: the spellings of a missing value, beside the empty cell.
+        encoding: that of a text file.
+        sheet: the name of a workbook's sheet.
+    """
+
+    header: bool | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    missing: Iterable[str] | None = None
+    encoding: str = "utf-8-sig"
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        given = MISSING if self.missing is None else self.missing
+        vars(self)["missing"] = ("", *([given] if isinstance(given, str) else given))
+        vars(self)["separator"] = {"\\t": "\t", "tab": "\t"}.get(
+            self.separator or "", self.separator
+        )
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+        if self.separator is not None and len(self.separator) != 1:
+            raise ValueError(f"The separator is one character, not {self.separator!r}.")
+
+
+class Columns(NamedTuple):
+    """A file's columns by name, without blank rows.
+
+    Attributes:
+        lines: each row's line in the file, if it has lines.
+        unnamed: whether the first column's header is empty, as above R's row names.
+        decimal: the decimal mark, if the user gave it.
+        commas: whether the first rows have decimal commas.
+    """
+
+    cells: dict[str, Any]
+    lines: np.ndarray | None
+    unnamed: bool
+    decimal: str | None
+    commas: bool = False
+
+    def numbers(self, name: str) -> Any:
+        """A column, with its numbers read as such however they are written."""
+        return values.with_plain_numbers(self.cells[name], name, self.decimal, self.commas)
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse a name that no column has."""
+        if absent := [name for name in names if name not in self.cells]:
+            known = cells.listed(list(self.cells))
+            raise ValueError(f"There is no column {absent[0]!r}. The columns are {known}.")
+
+
+def read_columns(path: str | os.PathLike[str], form: Format, single: bool = False) -> Columns:
+    """Read a file by the ending of its name. `single` allows a table of one column."""
+    path = os.fspath(path)
+    ending = os.path.splitext(path)[1].lower()
+    if ending in (".parquet", ".pq"):
+        return _parquet(path, form)
+    if ending in (".xlsx", ".xlsm"):
+        text = _sheet_as_text(path, form.sheet)
+        return _text(lambda: io.StringIO(text), replace(form, separator="\t"), single)
+    if ending in (".xls", ".ods", ".numbers"):
+        raise ValueError(f"Files that end in {ending} are not read. Save it as .xlsx or as CSV.")
+    opener: Any = gzip.open if ending == ".gz" else open
+    try:
+        return _text(lambda: opener(path, "rt", encoding=form.encoding), form, single)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"The file is not a whole gzip file ({error}).") from error
+    except (UnicodeError, LookupError) as error:
+        if isinstance(error, KeyError | IndexError):
+            raise
+        raise ValueError(
+            f"The file is not {form.encoding.removesuffix('-sig')} text ({error}). Save it as "
+            "UTF-8 CSV, or give its encoding, such as cp1252 or utf-16 (--encoding)."
+        ) from error
+
+
+def _text(opened: Callable[[], IO[str]], form: Format, single: bool) -> Columns:
+    import pandas
+
+    try:
+        with opened() as file:
+            layout = find_layout(file, form.separator, form.header, form.decimal, single)
+        commas, parsed = layout.decimal == ",", layout.separator != ","
+        with opened() as file:
+            frame = pandas.read_csv(
+                file,
+                sep=layout.separator,
+                header=None,
+                names=range(layout.cells + 1),  # one more, to catch a row that is too long
+                dtype=str if commas and not parsed else dict.fromkeys(layout.texts, "category"),
+                decimal="," if commas and parsed else ".",
+                skiprows=layout.skip,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=list(form.missing or ()),
+                low_memory=False,
+            )
+    except (csv.Error, pandas.errors.ParserError) as error:
+        detail = str(error).rpartition("error: ")[2].strip()
+        raise ValueError(
+            f"The rows do not line up: {detail}. Check its quotes and separators."
+        ) from error
+    arrays = [_column(series, form) for _, series in frame.items()]
+    filled, lines = (
+        np.array(list(map(values.present, arrays))),
+        layout.first_line + np.arange(len(frame)),
+    )
+    if (too_long := filled[layout.width :].any(axis=0)).any():
+        raise ValueError(
+            f"Line {lines[too_long.argmax()]} has more than the table's {layout.width} cells. "
+            "Put quotes around a cell that holds the separator."
+        )
+    given, rows = layout.names or [""] * layout.width, filled.any(axis=0)
+    used = [j for j in range(layout.width) if given[j] or filled[j].any()]
+    kept = slice(None) if rows.all() else rows
+    columns = _named([given[j] for j in used], [arrays[j][kept] for j in used])
+    return Columns(
+        columns, lines[kept], bool(layout.names) and not given[used[0]], form.decimal, commas
+    )
+
+
+def _named(given: list[Any], arrays: list[Any]) -> dict[str, Any]:
+    names = [cells.tidy(str(name)) or f"V{j + 1}" for j, name in enumerate(given)]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"Two columns are named {twice[0]!r}. Rename one of them.")
+    return dict(zip(names, arrays, strict=True))
+
+
+def _column(series: Any, form: Format) -> Any:
+    """An array of numbers, or else a `Factor`."""
+    if series.dtype.kind in "biuf" and isinstance(series.dtype, np.dtype):
+        return series.to_numpy()
+    if series.dtype.kind in "iuf":
+        return series.to_numpy(float, na_value=np.nan)
+    if series.dtype.kind in "mM":
+        series = series.astype(str)
+    codes, found = series.factorize()
+    tidied = (cells.tidy(value) for value in found.tolist())
+    return Factor.of([None if value in form.missing else value for value in tidied], codes)  # type: ignore[operator]
+
+
+def _library(name: str, files: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise ValueError(
+            f'{files} need {error.name}. In the clone, run: pip install ".[tables]"'
+        ) from error
+
+
+def _parquet(path: str, form: Format) -> Columns:
+    arrow, parquet = _library("pyarrow", "Parquet files"), _library("pyarrow.parquet", "They")
+    with open(path, "rb") as file:
+        try:
+            source = parquet.ParquetFile(file)
+            cells.require_columns(source.metadata.num_columns)
+            frame = source.read().to_pandas()
+        except arrow.ArrowException as error:
+            raise ValueError(f"The file is not a whole Parquet file ({error}).") from error
+    arrays = [_column(series, form) for _, series in frame.items()]
+    return Columns(_named(list(frame.columns), arrays), None, False, form.decimal)
+
+
+def _sheet_as_text(path: str, name: str | None) -> str:
+    """A sheet's values, line for row, so that titles and headers are found as in a text file."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    with closing(_rows(path, name, True)) as shown, closing(_rows(path, name, False)) as written:
+        for line, (row, formulas) in enumerate(zip(shown, written, strict=True), 1):
+            if any(
+                cell.data_type == "n" and cell.value is None and formula.data_type == "f"
+                for cell, formula in zip(row, formulas, strict=True)
+            ):
+                raise ValueError(
+                    f"Row {line} has a formula whose value was not saved. Open the workbook in "
+                    "a spreadsheet program, and save it again."
+                )
+            writer.writerow([cell.value for cell in row])
+    return text.getvalue()
+
+
+def _rows(path: str, name: str | None, computed: bool) -> Any:
+    openpyxl = _library("openpyxl", "Workbooks")
+    try:
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=computed)) as book:
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # which some programs write wrongly
+            names = [sheet.title for sheet in book.worksheets if any(map(any, sheet.values))]
+            if name not in names and (name is not None or len(names) > 1):
+                raise ValueError(
+                    f"The workbook has tables on the sheets {cells.listed(names)}. "
+                    "Choose one with sheet= (--sheet)."
+                )
+            yield from book[name or names[0]].iter_rows() if names else ()
+    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
+        raise ValueError(f"The file is not a whole .xlsx workbook ({error}).") from error

@@ -1,0 +1,159 @@
+"""scikit-learn's classifiers in a study: fitted on the host, and judged like the others."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxclf.core.batch import Batch
+from jaxclf.core.model import Classifier, Probabilistic
+from jaxclf.core.precision import cast
+from jaxclf.core.status import Status
+from jaxclf.fitting.data import Data
+from jaxclf.fitting.frames import to_frame
+from jaxclf.study.jobs import Chunk, Job, pick
+
+
+class Recited(Classifier):
+    """A rule whose state holds its scores for every row, and whose x is the row's index."""
+
+    def scores(self, state: Any, x: Array) -> Array:
+        return state[0][x[:, 0].astype(np.int32)]
+
+
+class RecitedPosteriors(Recited, Probabilistic):
+    """The same with log posteriors, and the training priors after them."""
+
+    def training_priors(self, state: Any) -> Array:
+        return state[1]
+
+
+def is_foreign(model: Any) -> bool:
+    """Whether it is a scikit-learn estimator."""
+    return hasattr(model, "get_params") and hasattr(model, "fit") and not isinstance(model, type)
+
+
+class Foreign:
+    """A scikit-learn classifier, with the rows in the form that it gets.
+
+    A table with names is a pandas frame. A bare estimator gets each category as indicators,
+    while a scikit-learn pipeline gets the categories themselves.
+    """
+
+    def __init__(self, estimator: Any, data: Data, seed: np.ndarray) -> None:
+        from sklearn.base import clone, is_classifier
+
+        if not is_classifier(estimator):
+            raise TypeError(f"{type(estimator).__name__} is not a classifier.")
+        self.estimator, self.data = clone(estimator), data
+        unset = [
+            n for n, v in estimator.get_params().items() if n.endswith("random_state") and v is None
+        ]
+        self.estimator.set_params(**dict.fromkeys(unset, int(seed[0] ^ seed[1])))
+        self.final = RecitedPosteriors() if hasattr(estimator, "predict_proba") else Recited()
+        self.x: Any = data.x
+        if data.names or any(data.levels):
+            import pandas
+
+            self.x = to_frame(
+                dict(zip(data.names or map(str, range(len(data.levels))), data.x.T, strict=True))
+            )
+            for name, levels in zip(self.x.columns, data.levels, strict=True):
+                if levels:
+                    self.x[name] = pandas.Categorical.from_codes(
+                        self.x[name].fillna(-1).astype(int), levels
+                    )
+            if not hasattr(getattr(estimator, "estimator", estimator), "steps"):
+                self.x = pandas.get_dummies(self.x, dtype=float).to_numpy()
+
+    @property
+    def identity(self) -> str:
+        """What tells it from another, for a checkpoint."""
+        from joblib import hash as digest
+
+        return digest(self.estimator)
+
+    def _rows(self, rows: np.ndarray) -> Any:
+        return getattr(self.x, "iloc", self.x)[rows]
+
+    def state(self, y: np.ndarray, weight: np.ndarray, asked: np.ndarray) -> tuple[Any, Any]:
+        """Fit on the rows with weight, and give the state that recites the `asked` rows."""
+        from sklearn.base import clone
+        from sklearn.utils.validation import has_fit_parameter
+
+        fitted, rows, classes = clone(self.estimator), np.flatnonzero(weight), self.data.classes
+        weighted = {}
+        if np.all(weight % 1 == 0) and weight.sum() <= 4 * len(weight):
+            rows = np.repeat(rows, weight[rows].astype(int))
+        elif has_fit_parameter(fitted, "sample_weight"):
+            weighted = {"sample_weight": weight[rows]}
+        else:
+            raise ValueError(
+                f"{type(fitted).__name__} takes no sample_weight, so it cannot use these weights."
+            )
+        fitted.fit(self._rows(rows), classes[y[rows]], **weighted)
+        scores = np.full((len(y), len(classes)), -np.inf, self.data.x.dtype)
+        scores[:, y[rows[0]]] = 0  # rows that are not asked about must not give NaN
+        scores[asked] = -np.inf
+        scores[np.ix_(asked, np.searchsorted(classes, fitted.classes_))] = _scores(
+            fitted, self._rows(asked)
+        )
+        priors = np.bincount(y, weight, len(classes))
+        return scores, (priors / priors.sum()).astype(scores.dtype)
+
+
+def _scores(fitted: Any, x: Any) -> np.ndarray:
+    """[n, classes seen] log posteriors; or scores whose highest is what it predicts."""
+    if hasattr(fitted, "predict_proba"):
+        with np.errstate(divide="ignore"):
+            return np.log(fitted.predict_proba(x))
+    chosen = fitted.predict(x)[:, None] == fitted.classes_
+    scores = fitted.decision_function(x) if hasattr(fitted, "decision_function") else chosen
+    scores = np.column_stack([0 * scores, scores]) if scores.ndim == 1 else scores
+    if scores.shape != chosen.shape:
+        return chosen.astype(float)
+    agrees = chosen[np.arange(len(chosen)), scores.argmax(axis=1)]
+    return scores + (chosen & ~agrees[:, None]) * (
+        np.ptp(1.0 * scores, axis=1, keepdims=True) + 1e-6
+    )
+
+
+@jax.jit
+def _measure(scorer: Any, model: Any, state: Any, batch: Batch, split: Any) -> dict[str, Array]:
+    indices = jnp.arange(len(batch.x), dtype=batch.x.dtype)[:, None]
+    return scorer.measure(model, state, batch.replace(x=indices, levels=()), split)
+
+
+class HostRunner:
+    """Like `Runner`, for one such classifier: each chunk is one fit."""
+
+    memory = 0
+
+    def __init__(self, job: Job, member: int, batch: Batch) -> None:
+        self.job, self.model, self.batch = job, job.models[member], batch
+        self.candidate = member if job.choice is None else 0
+        self.own = job.fits()[0] if job.choice is None else job.choice == member
+
+    def touching(self, wanted: np.ndarray) -> list[int]:
+        """The splits that are marked for it."""
+        return np.flatnonzero(wanted[self.candidate] & self.own).tolist()
+
+    def run(self, chunks: Sequence[int]) -> list[Chunk]:
+        """Fit and judge on these splits."""
+        return list(map(self._chunk, chunks))
+
+    def _chunk(self, number: int) -> Chunk:
+        splits, scorer = self.job.plan.take(np.array([number])), self.job.scorer
+        y, weight = splits.judged(0, self.model.data, training=True)
+        every = splits.test is None or getattr(scorer, "training", False)
+        asked = np.arange(len(y)) if every else splits.test[splits.test >= 0]
+        state = self.model.state(y, weight, asked)
+        results = _measure(
+            cast(scorer, state[0].dtype), self.model.final, state, self.batch, pick(splits, 0)
+        )
+        results |= {"status": Status.OK.code, "culprit": np.int32(-1)}
+        shaped = {name: np.asarray(value)[None, None] for name, value in results.items()}
+        return Chunk(np.array([self.candidate]), np.array([number]), splits, shaped)
