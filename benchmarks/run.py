@@ -1,140 +1,130 @@
-"""Time jaxclf beside scikit-learn, warm and cold: `python benchmarks/run.py [--write] [WORD]`."""
+"""Time jaxclf beside its fastest peers: `python benchmarks/run.py [--write] [PATTERN]`."""
 
 import argparse
-import functools
-import itertools
+import json
+import math
 import os
 import platform
 import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-# These settings slow NumPy, and so the peer. They are read when it is imported.
-for variable in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
-    os.environ.pop(variable, None)
+import peers
+import rows
+import scale
+from rows import Row
 
-import cases  # noqa: E402
-import numpy as np  # noqa: E402
-
-TUNED = ["569x30x2", "846x18x4", "4435x36x6"]
-UNTUNED = ["1500x24x5"]
-LARGE = "200000x64x10"
-STUDIES = ["folds:LDA", "folds:QDA", "folds:NaiveBayes", "bootstrap:LDA", "folds:Perceptron"]
-ROWS = [
-    *itertools.product(STUDIES, TUNED + UNTUNED),
-    *itertools.product(["scaled:LDA", "scaled:Perceptron", "folds:Logistic"], UNTUNED),
-    *((f"{kind}:{name}", LARGE) for kind in ("fit", "predict") for name in cases.PEERS),
-]
-TITLES = {
-    "folds": f"{cases.FOLDS * cases.REPEATS} folds of {{}}",
-    "scaled": f"{cases.FOLDS * cases.REPEATS} folds of Standardize, {{}}",
-    "bootstrap": f"{cases.REPLICATES} replicates of {{}}",
-    "fit": "One fit of {}",
-    "predict": "One prediction by {}",
-}
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+HERE = Path(__file__).parent
+PAGE = HERE.parent / "docs" / "performance.md"
+# These settings slow NumPy, and so the peers.
+VARIABLES = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+HEADER = (
+    "| Work | Rows × columns × classes | Peer | Warm, ms | Peer's | Ratio | Target | Cold, s "
+    "| Peer's | Ratio | Peak, MB | Quality | Peer's | Slower peers, ms |\n|---|---|---|"
+    + "--:|" * 10
+    + "---|"
+)
 
 
-def best_times(calls: list[Callable[[], Any]], rounds: int) -> list[float]:
-    """Each call's least time. They take turns, so that a slow spell touches them all."""
-    times = np.empty((rounds, len(calls)))
-    for turn, i in np.ndindex(times.shape):
-        start = time.perf_counter()
-        calls[i]()
-        times[turn, i] = time.perf_counter() - start
-    return times.min(axis=0).tolist()
+def side(number: int, name: object) -> dict[str, Any]:
+    """What a worker reports, with the `cold` seconds to its first result, less making the table."""
+    start, figures = time.perf_counter(), {}
+    command = [sys.executable, HERE / "worker.py", str(number), str(name)]
+    with subprocess.Popen(command, env=VARIABLES, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout:
+            figures |= json.loads(line)
+            figures.setdefault("cold", time.perf_counter() - start - figures.get("making", 0))
+    if process.returncode:
+        raise RuntimeError(f"{rows.ROWS[number]} failed for {name}.")
+    return figures
 
 
-def process(*arguments: object) -> Callable[[], Any]:
-    """A call that runs a new Python process to its end."""
-    command = [sys.executable, *map(str, arguments)]
-    return lambda: subprocess.run(command, check=True, capture_output=True)
+def _ratio(ratio: float, target: float | None) -> str:
+    shown = f"{ratio:.{0 if ratio >= 10 else 1 if ratio >= 1 else 2}f}×"
+    return f"**{shown}**" if target and ratio < target else shown
 
 
-def measure(work: str, shape: str) -> list[str]:
-    """One row of the table."""
-    (kind, name), (x, y) = work.split(":"), cases.table(shape)
-    single = kind in ("fit", "predict")
-    choices = list(itertools.product(range(len(cases.PEERS[name])), [1] if single else [1, 2]))
-    pilots = best_times([cases.peer(work, x, y, *choice, share=0.1) for choice in choices], 2)
-    choice = choices[int(np.argmin(pilots))]
-    ours, peer = cases.ours(work, x, y), cases.peer(work, x, y, *choice)
-    results = {"ours": ours()}
-    # The peer's idle threads spin for a while, so the first call after its turn is slow.
-    turns = [lambda: results.update(peer=peer())] + [ours] * (2 if single else 4)
-    theirs, *mine = best_times(turns, 2)
-    errors = [np.mean(r.predict(x) != y) if kind == "fit" else r for r in results.values()]
-    row = [TITLES[kind].format(name), shape.replace("x", " × ") + "*" * (shape not in TUNED)]
-    row += [f"{min(mine) * 1e3:.0f}", f"{theirs * 1e3:.0f}", f"{theirs / min(mine):.1f}×"]
-    if single:
-        row += ["", "", ""]
-    else:  # starting the peer's workers takes time, so one may be its best when cold
-        calls = [process(cases.__file__, "peer", work, shape, choice[0], n) for n in {1, choice[1]}]
-        mine_cold, *cold = best_times([process(cases.__file__, "ours", work, shape), *calls], 2)
-        row += [f"{mine_cold:.1f}", f"{min(cold):.1f}", f"{min(cold) / mine_cold:.1f}×"]
-    return row + [f"{100 * error:.1f}%" for error in errors]
+def _title(row: Row) -> str:
+    shape = " × ".join(map(str, row.sizes)) + ", float32" * ("s" in row.shape)
+    return f"| {rows.TITLES[row.kind].format(row.model)} | {shape} |"
 
 
-def decisions() -> str:
-    """A million decisions, under the reject rule with an infinite cost, beside their posteriors."""
-    import jaxclf as jc
+def measure(number: int, row: Row) -> str:
+    """One line of the table."""
+    ours, peer = side(number, "ours"), side(number, "peers")
+    cold = ["", ""]
+    if row.kind not in rows.SINGLE and peer["name"] == "scikit-learn":
+        choices = {peer["variant"]}
+        if len(peers.variants(row)) > 1 and row.kind != "restarts":  # workers take time to start
+            choices.add(peer["variant"] // 2 * 2)
+        seconds = min(side(number, choice)["cold"] for choice in choices)
+        cold = [f"{seconds:.1f}", _ratio(seconds / ours["cold"], 2 if seconds >= 2 else None)]
+    cells = [
+        peer["name"],
+        *(f"{each['seconds'] * 1e3:.{int(each['seconds'] < 0.01)}f}" for each in (ours, peer)),
+        _ratio(peer["seconds"] / ours["seconds"], row.target),
+        f"{row.target or ''}",
+        f"{ours['cold']:.1f}",
+        *cold,
+        f"{ours['megabytes']:.0f}",
+        *("" if math.isnan(each["quality"]) else f"{each['quality']:.4g}" for each in (ours, peer)),
+        "; ".join(f"{name} {seconds * 1e3:.0f}" for name, seconds in peer["others"].items()),
+    ]
+    return f"{_title(row)} {' | '.join(cells)} |"
 
-    lines = []
-    for shape, model in ("1000000x2x2", jc.LDA()), ("1000000x12x10", jc.QDA()):
-        x, y = cases.table(shape)
-        fitted, costs = (
-            jc.fit(model, jc.Data(x[:9000], y[:9000])),
-            jc.reject_costs(y.max() + 1, 0.2),
-        )
-        costs[0, 1] = np.inf
-        calls = [functools.partial(fitted.decide, x, costs), functools.partial(fitted.posterior, x)]
-        decide, posterior = best_times(calls, 8)
-        lines.append(
-            f"- A million decisions by {type(model).__name__} "
-            f"({x.shape[1]} columns, {y.max() + 1} classes) take "
-            f"{decide * 1e3:.0f} ms, {decide / posterior:.2f} times as long as their posteriors."
-        )
-    return "\n".join(lines)
+
+def _machine() -> str:
+    import jax
+
+    names = "jax", "numpy", "scikit-learn"
+    versions = ", ".join(f"{name} {version(name)}" for name in names)
+    device = f"{os.cpu_count()} {platform.machine()} cores, device {jax.devices()[0].device_kind}"
+    return f"{device}; Python {platform.python_version()}, {versions}."
+
+
+def _write(lines: dict[Any, str]) -> None:
+    """Put the lines in the manual. A row that was not timed keeps its line."""
+    text = PAGE.read_text(encoding="utf-8")
+    old = re.search("(?s)<!-- figures -->(.*)<!-- end -->", text)[1]
+    parts = [_machine()]
+    for title, fresh in ("Shapes used in tuning", False), ("Shapes kept out of all tuning", True):
+        chosen = [row for row in rows.ROWS if ("*" in row.shape) == fresh]
+        kept = {
+            row: line for row in chosen for line in old.splitlines() if line.startswith(_title(row))
+        }
+        table = filter(None, map((kept | lines).get, chosen))
+        parts.append("\n".join([f"## {title}\n", HEADER, *table]))
+    kept = dict(re.findall(r"(?m)^- <!-- (\w+) -->(.*)$", old))
+    names = [figure.__name__ for figure in scale.FIGURES]
+    notes = (f"- <!-- {name} -->{line}" for name in names if (line := (kept | lines).get(name)))
+    parts.append("\n".join(["## Growth, memory and overheads\n", *notes]))
+    PAGE.write_text(text.replace(old, "\n" + "\n\n".join(parts) + "\n"), encoding="utf-8")
 
 
 def main() -> None:
-    """Print the table, and with --write put it in the manual."""
+    """Print the figures, and with --write put them in the manual."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("word", nargs="?", default="", help="time only work that has this word")
-    parser.add_argument("--write", action="store_true", help=f"replace the table in {PAGE.name}")
-    options = parser.parse_args()
-    if options.write and options.word:
-        parser.error("--write needs all the rows")
-    lines = []
-
-    def say(line: str) -> None:
-        lines.append(line)
-        print(line, flush=True)
-
-    versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "scikit-learn", "numpy"))
-    machine = f"{os.cpu_count()} {platform.machine()} cores"
-    say(f"{machine}; Python {platform.python_version()}, {versions}.\n")
-    say(
-        "| Work | Rows × columns × classes | Warm, ms | Peer | Ratio | Cold, s | Peer | Ratio "
-        "| Error | Peer |\n|---|---|" + "--:|" * 8
+    parser.add_argument(
+        "pattern", nargs="?", default="", help="time only rows that match, as 'fit QDA'"
     )
-    for work, shape in ROWS:
-        if options.word in f"{work} {shape}":
-            say(f"| {' | '.join(measure(work, shape))} |")
-    if options.word in "decisions":
-        say(f"\n{decisions()}")
-    if options.word in "compare":
-        (seconds,) = best_times([process("-m", "jaxclf.cli", "compare")], 3)
-        say(f"\n`jaxclf compare` on WDBC takes {seconds:.1f} s as a whole process.")
+    parser.add_argument("--write", action="store_true", help=f"replace those rows in {PAGE.name}")
+    options, lines = parser.parse_args(), {}
+    print(HEADER)
+    for number, row in enumerate(rows.ROWS):
+        if re.search(options.pattern, " ".join(row[:3])):
+            lines[row] = measure(number, row)
+            print(lines[row], flush=True)
+    for name in (figure.__name__ for figure in scale.FIGURES):
+        if re.search(options.pattern, name):
+            command = [sys.executable, HERE / "scale.py", name]
+            lines[name] = subprocess.check_output(command, env=VARIABLES, text=True).strip()
+            print(lines[name], flush=True)
     if options.write:
-        block = "<!-- figures -->\n" + "\n".join(lines) + "\n<!-- end -->"
-        text = PAGE.read_text(encoding="utf-8")
-        PAGE.write_text(re.sub("(?s)<!-- figures.*end -->", block, text), encoding="utf-8")
+        _write(lines)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from jax import Array
 from jaxclf.bayes.base import freedom, verdict
 from jaxclf.bayes.gaussians import Linear, shrink
 from jaxclf.bayes.shrinkage import Shrinkable
+from jaxclf.bayes.updating import left_out
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.loops.once import MomentState
 from jaxclf.core.record import Real
@@ -44,6 +45,13 @@ class LDA(Shrinkable):
     def finish(self, state: MomentState) -> MomentState:
         log_priors = self.log_priors(state.moments)
         return pooled_fit(state, log_priors, self.shrinkage_used(state), self.unbiased)
+
+    @property
+    def updates(self) -> bool:
+        """Whether `left_out` holds for it."""
+        return type(self) is LDA and isinstance(self.shrinkage, float) and self.shrinkage == 0
+
+    left_out = left_out
 
     def scores(self, state: MomentState, x: Array) -> Array:
         return self.estimate(state).scores(x)

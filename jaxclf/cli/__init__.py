@@ -1,6 +1,7 @@
 """The command `jaxclf`. Results go to standard output, and all else to standard error."""
 
 import argparse
+import gc
 import os
 import sys
 import warnings
@@ -50,6 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(message)
             if arguments is None:
+                gc.set_threshold(100_000)  # tracing makes many objects, and next to no garbage
                 sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
             if arguments is None and not options.no_cache:
                 cache.keep_compiled_programs()

@@ -65,7 +65,9 @@ class PCA(OnePass, Projector):
     active: Real | None = dataclasses.field(default=None, kw_only=True)
 
     size = "components"
+    form = "pooled"
     maps_moments = True
+    needs_only_moments = True
 
     def validate(self) -> None:
         if isinstance(self.components, float | Array | np.ndarray):
@@ -82,10 +84,12 @@ class PCA(OnePass, Projector):
     def step(self, state: PCAState, batch: Batch) -> PCAState:
         return PCAState(state.scatter.merge(batch))
 
-    def merge(self, state: PCAState, other: PCAState) -> PCAState:
-        return PCAState(Scatter(state.scatter.moments.merge(other.scatter.moments)))
+    def features(self, batch: Batch) -> Batch:
+        """The rows whose moments it needs."""
+        return batch
 
     def from_moments(self, moments: Moments, levels: tuple[int, ...]) -> PCAState:
+        """The state of rows with these moments."""
         return self.finish(PCAState(Scatter(moments.pooled())))
 
     def finish(self, state: PCAState) -> PCAState:

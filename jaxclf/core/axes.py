@@ -100,7 +100,7 @@ class Scatter(Record):
     @classmethod
     def empty(cls, batch: Batch) -> Self:
         """Of no rows, in the form that suits the batch."""
-        if not _is_wide(*batch.x.shape):
+        if not is_wide(*batch.x.shape):
             return cls(Moments.empty(batch.unlabeled(), "pooled"))
         return cls(Moments.empty(batch.unlabeled(), "diagonal"), jnp.asarray(batch.x)[:0])
 
@@ -119,7 +119,7 @@ class Scatter(Record):
         batch, old = batch.unlabeled(), self.moments
         if self.root is None:
             return type(self)(old.merge(summarize(batch, "pooled")))
-        if not _is_wide(len(self.root) + len(batch.x), len(self.mean)):
+        if not is_wide(len(self.root) + len(batch.x), len(self.mean)):
             pooled = Moments(
                 old.count, old.count[:, None], old.mean, self.root.T @ self.root, "pooled"
             )
@@ -142,7 +142,8 @@ class Scatter(Record):
         return axes_of_rows(self.root, count if exactly else min(count, len(self.root)))
 
 
-def _is_wide(rows: int, columns: int) -> bool:
+def is_wide(rows: int, columns: int) -> bool:
+    """Whether such a table is better kept than its p × p scatter."""
     return columns > max(rows, _ALWAYS_SQUARE)
 
 

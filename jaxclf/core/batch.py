@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio, reciprocal
 from jaxclf.core.columns import expand
+from jaxclf.core.control import at
 from jaxclf.core.precision import as_dtype, working_dtype
 from jaxclf.core.record import Record
 from jaxclf.core.sharding import added_up
@@ -44,8 +45,8 @@ class Batch(Record):
         classes: the number of classes. It must be given when `y` is traced.
         levels: for each column its number of levels, or 0 if it holds numbers.
         binary: a promise that all weights are 0 or 1, so vmapped fits can share an order.
-        complete: a promise that x is finite, so nothing need be masked. Neither promise
-            changes a result.
+        complete: a promise that x is finite, so nothing need be masked.
+        full: a promise that all weights are 1. No promise changes a result.
         source: how a scaler made x, for rules that can work on the rows before it.
         met: whether the state has already taken note of these rows, in `init` or `reopen`.
         mesh: the devices among which the rows are divided, if they are.
@@ -60,6 +61,7 @@ class Batch(Record):
     complete: bool = False
     source: Rescaling | None = None
     met: bool = False
+    full: bool = False
     mesh: Any = None
 
     def __post_init__(self) -> None:
@@ -81,7 +83,7 @@ class Batch(Record):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. A new array withdraws the promise about it."""
-        withdrawn: dict[str, Any] = {"binary": False} if "weight" in changes else {}
+        withdrawn: dict[str, Any] = {"binary": False, "full": False} if "weight" in changes else {}
         withdrawn |= {"complete": False, "source": None} if "x" in changes else {}
         return super().replace(**withdrawn | changes)
 
@@ -97,6 +99,22 @@ class Batch(Record):
             x=x, y=y, weight=jnp.where(rows >= 0, weight, 0), complete=self.complete, mesh=None
         )
 
+    @property
+    def promises(self) -> dict[str, bool]:
+        """Those that hold for any part of the rows, also with some weights set to zero."""
+        return {"binary": self.binary, "complete": self.complete}
+
+    def row(self, i: Array) -> Self:
+        """One row, with the weight 1."""
+        x, y = (at(jnp.asarray(array), i)[None] for array in (self.x, self.y))
+        return self.replace(x=x, y=y, weight=jnp.ones(1, x.dtype), complete=self.complete)
+
+    def plain(self) -> Self:
+        """With weights that the compiler knows to be ones, if they are."""
+        if not self.full:
+            return self
+        return super().replace(weight=jnp.ones(len(self.x), self.x.dtype))
+
     def summed(self, part: Callable[[Any, Self, Any], T], common: Any) -> T:
         """Sums over the rows, `part(common, rows, their device's number)`, over all devices."""
         if self.mesh is None:
@@ -107,8 +125,10 @@ class Batch(Record):
         """Apply `total = add(total, tile, its first row)` over tiles of at most so many rows."""
         n, tiles = len(self.x), -(-len(self.x) // max(rows, 1))
         if tiles == 1:
-            return add(total, self, jnp.int32(0))
-        size = -(-n // tiles)
+            return add(total, self.plain(), jnp.int32(0))
+        size = min(-(-n // (64 * tiles)) * 64, n)
+
+        tiles = -(-n // size)
 
         def visit(i: Array, total: T) -> T:
             first = jnp.minimum(i * size, n - size)  # the last tile overlaps the one before
@@ -117,7 +137,7 @@ class Batch(Record):
                 for array in (self.x, self.y, self.weight)
             )
             weight = jnp.where(first + np.arange(size, dtype=np.int32) < i * size, 0, weight)
-            return add(total, self.replace(x=x, y=y, weight=weight, complete=self.complete), first)
+            return add(total, self.replace(x=x, y=y, weight=weight, **self.promises), first)
 
         return lax.fori_loop(np.int32(0), np.int32(tiles), visit, total)
 

@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
+from jaxclf.core.handover import Window
 from jaxclf.core.precision import cast, refuse_silent_downcast, working_dtype
 from jaxclf.core.record import Record
 from jaxclf.core.settings import Settings
@@ -51,6 +52,8 @@ def pure(method: Method) -> Method:
     @functools.wraps(method)
     def compiled(*arguments: Any) -> Any:
         with jax.default_matmul_precision("highest"):
+            if isinstance(arguments[-1], Window):
+                return arguments[-1].map(functools.partial(method, *arguments[:-1]))
             return method(*arguments)
 
     @functools.wraps(method)
@@ -66,6 +69,8 @@ def pure(method: Method) -> Method:
 
 
 def _cast_rows(rows: Any, dtype: np.dtype) -> Any:
+    if isinstance(rows, Window):
+        return rows
     if not isinstance(rows, Batch):
         return cast(np.asarray(rows) if isinstance(rows, list) else rows, dtype)
     return rows if rows.x.dtype == dtype else rows.replace(x=cast(rows.x, dtype))
@@ -200,6 +205,11 @@ class Model(Settings):
     def degree(self) -> int | None:
         """1 if its scores are linear in x, 2 if they are quadratic, and else None."""
         return None
+
+    @property
+    def effort(self) -> int:
+        """About how many products a pass forms with each cell, beyond one for each class."""
+        return 0
 
     @property
     def shares_order(self) -> bool:

@@ -6,10 +6,11 @@ from typing import Literal, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import at, put
 from jaxclf.core.record import Record
 
 Form = Literal["diagonal", "pooled", "full"]
@@ -105,6 +106,15 @@ class Moments(Record):
 
         mean = jnp.where(self.present > 0, affine(self.mean), 0)
         return self.replace(mean=mean, scatter=along_rows(along_rows(self.scatter).mT), anchor=None)
+
+    def cancelled(self, terms: "Sums") -> Array:
+        """Whether they are so much smaller than their terms that rounding shows in them."""
+        allowed = float(jnp.finfo(self.mean.dtype).eps) ** -0.25
+        result, before = squares(self.scatter, self.form), squares(terms.second, terms.form)
+        kept = jnp.all(before <= allowed * result) & jnp.all(
+            terms.present <= allowed * self.present
+        )
+        return ~kept
 
     def out_of_range(self) -> Array:
         """Whether a value was NaN, or its square overflowed or underflowed."""
@@ -204,7 +214,10 @@ def _class_scatter(batch: Batch, member: Array, d: Array) -> Array:
     slot = start[batch.y] * size + jnp.take_along_axis(rank, batch.y[:, None], axis=1)[:, 0] - 1
     rows = jnp.full((n // size + k) * size, -1, np.int32)
     rows = rows.at[slot].set(np.arange(n, dtype=np.int32), unique_indices=True)
-    tiled = batch.replace(x=d).take(rows)
-    x, weight = tiled.x.reshape(-1, size, p), tiled.weight.reshape(-1, size, 1)
-    owner = tiled.indicators()[::size].astype(d.dtype)
-    return jnp.einsum("tk,tij->kij", owner, jnp.einsum("tni,tnj->tij", weight * x, x))
+
+    def add(total: Array, own: Array) -> tuple[Array, None]:
+        tile = batch.replace(x=d).take(own)
+        products = (tile.weight[:, None] * tile.x).T @ tile.x
+        return put(total, tile.y[0], at(total, tile.y[0]) + products), None
+
+    return lax.scan(add, jnp.zeros((k, p, p), d.dtype), rows.reshape(-1, size))[0]

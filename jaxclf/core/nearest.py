@@ -7,18 +7,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxclf.core.arithmetic import reciprocal
 from jaxclf.core.control import any_lane, at, in_blocks, on_cpu
 from jaxclf.core.model import Coder
 
 _WRITTEN_OUT = 160  # terms of a sum, up to which one fused loop over the rows beats a product
-_GROUP = 8  # centers compared at once
+_AT_ONCE = 8  # doubtful rows that are measured exactly
 
 
 def tile_rows(k: int, p: int) -> int:
     """How many rows to assign at a time."""
     if not on_cpu():
         return 2**26 // (k + p)
-    return 2**21 // p if k * p <= _WRITTEN_OUT else max(3 * 2**17 // (k + p), 256)
+    return 2**21 // p if k * p <= _WRITTEN_OUT else int(np.clip(2**21 // (k + p), 256, 4096))
 
 
 def squared_distances(x: Array, centers: Array) -> Array:
@@ -57,7 +58,7 @@ def nearest(x: Array, centers: Array, usable: Array) -> Array:
     """[n] the index of the nearest usable center, for a tile of rows. Ties go to the first."""
     (k, p), barred = centers.shape, jnp.where(usable, 0, np.inf).astype(x.dtype)
     x, centers = lax.stop_gradient((x, centers))
-    if len(x) <= 8:
+    if len(x) <= _AT_ONCE:
         return lax.argmin(squared_distances(x, centers) + barred[None], 1, np.int32)
     if k * p <= _WRITTEN_OUT:
         columns, cells = lax.unstack(x, axis=1), lax.unstack(centers.ravel())
@@ -65,36 +66,43 @@ def nearest(x: Array, centers: Array, usable: Array) -> Array:
             barred[i] + _total((columns[j] - cells[i * p + j]) ** 2 for j in range(p))
             for i in range(k)
         )
-        return _least([(gaps, jnp.full(len(x), i, np.int32)) for i, gaps in enumerate(each)])[1]
-    origin = at(centers, lax.argmax(jnp.asarray(usable), 0, np.int32))[None]
+        pairs = ((gaps, jnp.full(len(x), i, np.int32)) for i, gaps in enumerate(each))
+        return functools.reduce(_lesser, pairs)[1]
+    labels, doubtful = _screened(x, centers, jnp.asarray(usable))
+
+    def settled() -> Array:
+        order = jnp.nonzero(doubtful, size=len(x) + _AT_ONCE, fill_value=0)[0].astype(np.int32)
+
+        def settle(now: tuple[Array, Array]) -> tuple[Array, Array]:
+            rows = lax.dynamic_slice_in_dim(order, now[0], _AT_ONCE)
+            gaps = squared_distances(rows_of(x, rows), centers) + barred[None]
+            return now[0] + _AT_ONCE, now[1].at[rows].set(lax.argmin(gaps, 1, np.int32))
+
+        count = doubtful.sum(dtype=np.int32)
+        return lax.while_loop(lambda now: any_lane(now[0] < count), settle, (jnp.int32(0), labels))[
+            1
+        ]
+
+    return lax.cond(any_lane(doubtful.any()), settled, lambda: labels)
+
+
+def _screened(x: Array, centers: Array, usable: Array) -> tuple[Array, Array]:
+    """The nearest centers by |c|²/2 - c·x in float32, and marks where rounding could matter."""
+    (k, p), origin = centers.shape, at(centers, lax.argmax(usable, 0, np.int32))[None]
     moved = jnp.where(usable[:, None], centers - origin, 0)
+    scale = reciprocal(jnp.abs(moved).max())
+    moved, rows = ((each * scale).astype(np.float32) for each in (moved, x - origin))
     halves = (moved**2).sum(axis=1) / 2
-    # The expansion |c|² - 2 c·x cannot tell apart centers that are close beside their spread.
-    apart = halves[:, None] + halves[None] - moved @ moved.T + barred[:, None] + barred[None]
-    crowded = (apart < 1e3 * float(jnp.finfo(x.dtype).eps) * halves.max()) & ~np.eye(k, dtype=bool)
-    return lax.cond(
-        any_lane(crowded.any()),
-        lambda: least_gaps(x, centers, usable)[1],
-        lambda: _first_least((halves + barred)[:, None] - moved @ (x - origin).T),
+    # The barriers keep each step a kernel of its own, which is faster than their fusion.
+    moved, rows = lax.optimization_barrier((moved, rows))
+    scores = jnp.where(usable, halves, np.inf)[:, None] - lax.optimization_barrier(moved @ rows.T)
+    size = halves.max() + jnp.sqrt(2 * halves.max() * jnp.sum(rows**2, axis=1))
+    limit = lax.optimization_barrier(scores.min(axis=0) + (8 + p) * np.finfo(np.float32).eps * size)
+    marks = jnp.where(scores <= limit[None], np.arange(k, 2 * k, dtype=np.float32)[:, None], 0).sum(
+        0
     )
-
-
-def _least(pairs: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    return functools.reduce(_lesser, pairs)
-
-
-def _first_least(scores: Array) -> Array:
-    """The argmin down [k, n] scores, in groups whose comparisons fuse into one vector loop."""
-    index = lax.broadcasted_iota(np.int32, scores.shape, 0)
-    while len(scores) > 1:
-        size = min(_GROUP, len(scores))
-        extra = ((0, -len(scores) % size), (0, 0))
-        groups = (
-            lax.unstack(array.reshape(-1, size, array.shape[1]), axis=1)
-            for array in (jnp.pad(scores, extra, constant_values=np.inf), jnp.pad(index, extra))
-        )
-        scores, index = _least(list(zip(*groups, strict=True)))
-    return index[0]
+    doubtful = (marks < k) | (marks >= 2 * k)  # no center is close, or several are
+    return jnp.where(doubtful, 0, marks - k).astype(np.int32), doubtful
 
 
 def class_sums(values: Array, labels: Array, k: int) -> Array:

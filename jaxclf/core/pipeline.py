@@ -130,7 +130,7 @@ class Pipeline(Model):
         ends = (
             last.collapses(batch)
             if isinstance(last, Pipeline)
-            else last.merges and last.features(rows).x is rows.x
+            else last.needs_only_moments and last.features(rows).x is rows.x
         )
         return affine and ends and len(batch.levels) <= (256 if last.form == "pooled" else 64)
 

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxclf.core.handover import padded
 from jaxclf.core.nearest import squared_distances
 from jaxclf.core.threads import in_threads, workers
-from jaxclf.fitting import cells, checks, pieces
+from jaxclf.fitting import cells, checks
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import as_vector
 
@@ -64,7 +65,7 @@ def silhouette_widths(
     table, size = np.hstack(members).astype(x.dtype), int(np.clip(2**18 // len(x), 16, 256))
 
     def block(start: int) -> np.ndarray:
-        return np.asarray(_distance_sums(pieces.padded(x[start : start + size], size), x, table))
+        return np.asarray(_distance_sums(padded(x[start : start + size], size), x, table))
 
     sums = np.vstack(list(in_threads(block, range(0, len(x), size), workers())))[: len(x)]
     ends, rows, widths = np.cumsum([each.shape[1] for each in members]), np.arange(len(x)), []

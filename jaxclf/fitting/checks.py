@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxclf.core.batch import Batch
+from jaxclf.core.handover import on_device
 from jaxclf.core.model import Classifier, Model
 from jaxclf.core.precision import data_precision
 from jaxclf.core.settings import Settings
@@ -223,9 +224,10 @@ def priors_in_order(priors: Any, classes: Sequence[Any]) -> np.ndarray:
 def host_batch(data: Data) -> Batch:
     """The data's batch as NumPy arrays, with the promises that hold."""
     complete = data.weight.all() and not any(column.missing for column in data.columns)
-    return data.batch(False).replace(binary=bool(np.all(data.weight == 1)), complete=bool(complete))
+    ones = bool(np.all(data.weight == 1))
+    return data.batch(False).replace(binary=ones, full=ones, complete=bool(complete))
 
 
 def training_batch(data: Data) -> Batch:
     """The same on the device."""
-    return jax.device_put(host_batch(data))
+    return on_device(host_batch(data))

@@ -11,7 +11,9 @@ import jax
 import numpy as np
 
 from jaxclf.core.columns import Column
+from jaxclf.core.control import on_cpu
 from jaxclf.core.decisions import Policy
+from jaxclf.core.handover import Window, padded, tile_rows
 from jaxclf.core.loops.iterative import Iterative
 from jaxclf.core.model import Classifier, Coder, Model, pure
 from jaxclf.core.nearest import Quantizer
@@ -27,7 +29,7 @@ from jaxclf.fitting.procedure import Procedure
 from jaxclf.fitting.schema import Schema, Table
 from jaxclf.fitting.stakes import Stakes, require_posteriors
 
-_BLOCK_CELLS = 2**20  # a block's rows and its scratch space then stay in the cache
+_BLOCK_CELLS = 2**21  # a block's rows and its scratch space then stay in the cache
 
 
 def cause(status: Any, culprit: Any, classes: np.ndarray) -> str:
@@ -262,20 +264,41 @@ class Fitted:
     def apply(self, method: Callable[[Any, Any], Any], x: Any) -> np.ndarray:
         """Run a pure `method(state, x)` on users' rows, in blocks of few sizes."""
         self.require_usable()
-        rows = self.rows(x)
+        table = None if isinstance(x, Data) else Table.of(x)
+        rows = self.rows(x) if table is None else self.schema.encode(table, array_row)
         p = rows.shape[1]
         cells = p + len(self.classes) * (p + 4 if self.model.final.degree == 2 else 4)
-        return self._in_blocks(method, rows, cells)
 
-    def _in_blocks(self, method: Callable[[Any, Any], Any], rows: np.ndarray, cells: int) -> Any:
+        @functools.cache
+        def check_all() -> None:
+            self.model.check(self.schema.columns(rows, array_row))
+
+        def check(block: np.ndarray) -> None:  # block by block, the rows are read from memory once
+            if table is not None and not np.isfinite(block).all():
+                check_all()
+
+        return self._in_blocks(method, rows, cells, check)
+
+    def _in_blocks(
+        self, method: Callable[[Any, Any], Any], rows: np.ndarray, cells: int, check: Any = id
+    ) -> Any:
         n = len(rows)
-        size = 1 << max(4, (min(n, max(_BLOCK_CELLS // cells // 2, 256)) - 1).bit_length())
+        size = 1 << max(
+            4,
+            (
+                min(n, max(_BLOCK_CELLS // cells // (2 if self.model.degree else 4), 256)) - 1
+            ).bit_length(),
+        )
         with data_precision():
             state = jax.device_put(self.state) if n > size else self.state
 
+        # Other models may have work to do for each tile, whatever its size.
+        tile = min(tile_rows(rows[:1].size or 1), size) if self.model.degree and on_cpu() else size
+
         def run(start: int) -> np.ndarray:
-            block = rows[start : start + size]
-            return np.asarray(method(state, pieces.padded(block, size)))[: len(block)]
+            check(block := rows[start : start + size])
+            given = Window.of(rows, start, size // tile, tile) if n > size else padded(block, size)
+            return np.asarray(method(state, given))[: len(block)]
 
         return np.concatenate(list(in_threads(run, range(0, max(n, 1), size), workers())))
 

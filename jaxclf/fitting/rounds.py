@@ -18,7 +18,7 @@ def wanted(model: Any, data: Data) -> bool:
     """Whether the rows are a large memory-mapped array, and the rule can take them in pieces."""
     stochastic = isinstance(model.final, Online) and model.final.rows_per_step is not None
     in_pieces = stochastic or (
-        isinstance(model.final, OnePass) and not getattr(model, "merges", False)
+        isinstance(model.final, OnePass) and not getattr(model, "needs_only_moments", False)
     )
     return data.on_disk and data.x.nbytes > 2 * PIECE_BYTES and in_pieces
 

@@ -1,6 +1,7 @@
 """The columns that a table has, and how to bring other rows into that form."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -138,8 +139,7 @@ class Schema:
     def columns(self, x: np.ndarray, where: Where, weight: Any = None) -> tuple[Column, ...]:
         """Describe encoded rows for `Model.check`. An infinity in a live row is refused."""
         missing = {}
-        size = max(2**17 // max(x.shape[1], 1), 1)
-        if not all(np.isfinite(x[i : i + size]).all() for i in range(0, len(x), size)):
+        if not _finite(x):
             live = True if weight is None else weight[:, None] > 0
             if (infinite := np.isinf(x) & live).any():
                 row, j = np.argwhere(infinite)[0]
@@ -170,6 +170,19 @@ class Schema:
             for values, levels in zip(x.T, self.levels, strict=True)
         ]
         return Table(self.names, columns)
+
+
+def _finite(x: np.ndarray) -> bool:
+    """Whether all the values are, found a block at a time."""
+    size = max(2**18 // max(x.shape[1], 1), 1)
+
+    def finite(rows: np.ndarray) -> bool:
+        return all(np.isfinite(rows[i : i + size]).all() for i in range(0, len(rows), size))
+
+    if len(x) < 8 * size:
+        return finite(x)
+    with ThreadPoolExecutor(2) as pool:
+        return all(pool.map(finite, np.array_split(x, 2)))
 
 
 def _title(names: tuple[str, ...] | None, j: int) -> str:

@@ -1,7 +1,7 @@
 """Multinomial logistic regression, by Newton's method."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
-from jaxclf.core.batch import Batch
+from jaxclf.core.batch import Batch, Rescaling
 from jaxclf.core.loops.iterative import Iterative
 from jaxclf.core.model import Probabilistic, State
 from jaxclf.core.record import Real
@@ -53,6 +53,55 @@ class LogisticState(State):
     def design(self, x: Array) -> Array:
         """[n, p + 1] standardized rows with a final 1."""
         return with_bias((x - self.center[None]) * self.scale[None])
+
+
+class Design(NamedTuple):
+    """The standardized rows, as (raw - origin) · scale and a final 1, which is never formed.
+
+    The folds of a study share `raw`, so that each product serves them all.
+    """
+
+    raw: Array
+    origin: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, state: LogisticState, batch: Batch) -> "Design":
+        """For these rows."""
+        if (source := batch.source) is None:
+            raw = jnp.where(batch.weight[:, None] > 0, batch.x - state.center[None], 0)
+            return cls(raw * state.scale[None], 0 * state.scale, jnp.ones_like(state.scale))
+        origin = source.origin + ratio(state.center, source.scale)
+        return cls(source.raw, origin, source.scale * state.scale)
+
+    def scores(self, weights: Array) -> Array:
+        """[K, n] from [K, p + 1] weights."""
+        slopes = weights[:, :-1] * self.scale[None]
+        return (
+            _apart(_apart(slopes) @ self.raw.T) + (weights[:, -1] - slopes @ self.origin)[:, None]
+        )
+
+    def weighed(self, factors: Array) -> Array:
+        """[K, p + 1] the sums of the rows, by [K, n] factors."""
+        factors = _apart(factors)
+        total = factors.sum(axis=1, keepdims=True)
+        return jnp.hstack(
+            [(_apart(factors @ self.raw) - total * self.origin[None]) * self.scale[None], total]
+        )
+
+    def scatter(self, factors: Array) -> Array:
+        """[p + 1, p + 1] the sum of the rows' outer products, by [n] factors."""
+
+        def add(total: Array, tile: Batch, first: Array) -> Array:
+            rows = with_bias((tile.x - self.origin[None]) * self.scale[None])
+            return total + _apart(tile.weight[:, None] * rows).T @ _apart(rows)
+
+        size = len(self.scale) + 1
+        nothing = jnp.zeros((size, size), factors.dtype)
+        return Batch(self.raw, weight=factors).in_tiles(add, nothing, max(2**18 // size, size))
+
+
+_apart = lax.optimization_barrier  # a product is several times slower if its operands fuse into it
 
 
 class Logistic(Iterative, Probabilistic):
@@ -110,14 +159,20 @@ class Logistic(Iterative, Probabilistic):
             status=Status.NOT_CONVERGED.code,
         )
 
+    def loop(self, state: LogisticState, batch: Batch) -> LogisticState:
+        if batch.complete and batch.source is None:
+            ones = jnp.ones_like(state.scale)
+            batch = batch.replace(source=Rescaling.of(batch.x, 0 * ones, ones))
+        return super().loop(state, batch)
+
     def step(self, state: LogisticState, batch: Batch) -> LogisticState:
         """W ← W - a H⁻¹g, with H⁻¹g from conjugate gradients and a from backtracking."""
         state = state.replace(
             counts=jnp.where(state.counts > 0, state.counts, batch.class_weights())
         )
-        live = batch.weight[:, None] > 0
-        x = state.design(jnp.where(live, batch.x, state.center[None]))  # [n, p + 1]
+        live, x = batch.weight[:, None] > 0, Design.of(state, batch)
         own, weight, seen = batch.indicators().T, batch.weight[None], state.counts[:, None] > 0
+        dtype = weight.dtype
 
         def objective(weights: Array, scores: Array) -> tuple[Array, Array]:
             log_posterior = jax.nn.log_softmax(jnp.where(seen, scores, -np.inf), axis=0)
@@ -125,30 +180,30 @@ class Logistic(Iterative, Probabilistic):
             loss = -jnp.sum(weight * jnp.where(own & live.T, log_posterior, 0))
             return loss + jnp.sum(gap @ state.memory * gap) / 2, jnp.exp(log_posterior)
 
-        scores = state.weights @ x.T  # [K, n]
+        scores = x.scores(state.weights)
         value, posterior = objective(state.weights, scores)
-        gradient = (weight * (posterior - own.astype(x.dtype))) @ x
+        gradient = x.weighed(weight * (posterior - own.astype(dtype)))
         gradient += (state.weights - state.anchor) @ state.memory
 
         def hessian(direction: Array) -> Array:
-            change = direction @ x.T
+            change = x.scores(direction)
             change -= jnp.sum(posterior * change, axis=0, keepdims=True)
-            return (weight * posterior * change) @ x + direction @ state.memory
+            return x.weighed(weight * posterior * change) + direction @ state.memory
 
         # One block for all classes: exact for two, and a preconditioner for more.
-        rivals = jnp.maximum(jnp.sum(seen, dtype=x.dtype) - 1, 1)
+        rivals = jnp.maximum(jnp.sum(seen, dtype=dtype) - 1, 1)
         doubt = jnp.sum(weight * posterior * (1 - posterior), axis=0) / rivals
-        curvature = (x.T * doubt[None]) @ x + state.memory
+        curvature = x.scatter(doubt) + state.memory
         direction = _solve(hessian, gradient, pseudo_inverse(curvature), value)
-        decrease, along = jnp.sum(gradient * direction), direction @ x.T
+        decrease, along = jnp.sum(gradient * direction), x.scores(direction)
 
-        noise = 8 * float(jnp.finfo(x.dtype).eps)
+        noise = 8 * float(jnp.finfo(dtype).eps)
 
         def too_long(size: Array) -> Array:
             new, _ = objective(state.weights - size * direction, scores - size * along)
             return ~(new <= value * (1 + noise) - 1e-4 * size * decrease) & (size > noise)
 
-        size = lax.while_loop(too_long, lambda size: size / 2, jnp.ones((), x.dtype))
+        size = lax.while_loop(too_long, lambda size: size / 2, jnp.ones((), dtype))
         weights = state.weights - size * direction
         settled = (decrease <= jnp.maximum(self.tolerance, noise) * value) | (size <= noise)
         status = first_of(

@@ -1,8 +1,6 @@
 """What online rules with linear scores share."""
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxclf.core.arithmetic import reciprocal
@@ -42,8 +40,7 @@ class LinearRule(Online):
             return super().scan(state, batch, rows)
         visits = batch.take(rows[:, 0])
         live = visits.weight > 0
-        steps = later(state.steps, jnp.cumsum(live, dtype=np.int32) - live.astype(np.int32))
-        rates = jnp.where(live, jax.vmap(lambda t: self.rate(state.replace(steps=t)))(steps), 0)
+        rates = jnp.where(live, self.timetable(state, live)[1], 0)
         # Behind a scaler the scan runs on the raw rows, which the folds of a study share.
         source = _source(batch)
         x, gains = source.raw[jnp.maximum(rows[:, 0], 0)], source.scale**2 * learns(state)[:-1]

@@ -118,6 +118,10 @@ class MLP(Network, Probabilistic):
         return 1 if not self.hidden and self.loss != "squared" else None
 
     @property
+    def effort(self) -> int:
+        return sum(self.hidden)
+
+    @property
     def rows_per_step(self) -> int | None:
         return None if self.optimizer == "lbfgs" else self.batch_size
 

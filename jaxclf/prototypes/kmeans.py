@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxclf.core.arithmetic import reciprocal
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import any_lane
 from jaxclf.core.draws import scramble
 from jaxclf.core.nearest import class_sums, nearest, rows_of, tile_rows
 from jaxclf.core.status import Status
@@ -35,6 +36,10 @@ def assign(centers: Array, usable: Array, batch: Batch) -> Classes:
 def _assign(codebook: tuple[Array, Array], batch: Batch, device: Array) -> Classes:
     (centers, usable), (k, p) = codebook, codebook[0].shape
 
+    # Adding up the rows themselves saves a pass, but costs digits, the more the farther out they lie.
+    digits_to_spare = batch.binary and centers.dtype == np.float64 and len(batch.x) > 2**14
+    far = jnp.abs(centers).max() > 1e3 * jnp.abs(centers - centers[:1]).max()
+
     def add(total: Classes, rows: Batch, first: Array) -> Classes:
         labels, weight = nearest(rows.x, centers, usable), rows.weight[:, None]
         gaps = rows.x - rows_of(centers, labels)
@@ -42,9 +47,20 @@ def _assign(codebook: tuple[Array, Array], batch: Batch, device: Array) -> Class
             device * len(batch.x) + first + np.arange(len(labels), dtype=np.int32)
         ) * k + labels
         marks = jnp.where(rows.weight > 0, scramble(cells.astype(np.uint32), np.uint32(1)), 0)
+        sizes = class_sums(weight, labels, k)
+
+        def from_gaps() -> Array:
+            return class_sums(weight * (rows.x - rows_of(centers, labels)), labels, k)
+
+        def from_rows() -> Array:
+            return (
+                class_sums(rows.x, jnp.where(rows.weight > 0, labels, k), k + 1)[:k]
+                - sizes * centers
+            )
+
         part = (
-            class_sums(weight, labels, k)[:, 0],
-            class_sums(weight * gaps, labels, k),
+            sizes[:, 0],
+            lax.cond(any_lane(far), from_gaps, from_rows) if digits_to_spare else from_gaps(),
             jnp.sum(weight * gaps * gaps),
             marks.sum(dtype=np.uint32),
         )

@@ -92,6 +92,11 @@ class Partitioner(Started, Iterative, Quantizer):
     def least_rows(self) -> int:
         return self.k
 
+    @property
+    def abreast(self) -> int:
+        """How many restarts should share a pass on a CPU, to spread the fixed cost of its steps."""
+        return 1
+
     def remember(self, centers: Array, batch: Batch) -> Any:
         """The first `memory`."""
         raise NotImplementedError
@@ -107,7 +112,7 @@ class Partitioner(Started, Iterative, Quantizer):
             return self._open(self.first_centers(seed, batch)[0], batch)
 
         seeds = fold_in(seed_of(key), np.arange(self.restarts if self.given is None else 1))
-        return _best(_in_groups(begin, seeds, batch), None)
+        return _best(_in_groups(begin, seeds, batch, 1), None)
 
     def _open(self, centers: Array, batch: Batch) -> Partition:
         zero, memory = jnp.zeros((), centers.dtype), self.remember(centers, batch)
@@ -143,7 +148,7 @@ class Partitioner(Started, Iterative, Quantizer):
             )
             return run.replace(status=status)
 
-        return _best(_in_groups(judged, state.runs, batch), state.earlier)
+        return _best(_in_groups(judged, state.runs, batch, self.abreast), state.earlier)
 
     def loop(self, state: PartitionState, batch: Batch) -> PartitionState:
         batch = _with_earlier(state, batch)
@@ -176,10 +181,16 @@ def _with_earlier(state: PartitionState, batch: Batch) -> Batch:
     return Batch(x, weight=weight)
 
 
-def _in_groups(function: Callable[[Any], Partition], each: Any, batch: Batch) -> Partition:
+def _in_groups(
+    function: Callable[[Any], Partition], each: Any, batch: Batch, least: int
+) -> Partition:
     """`vmap` over restarts. A group waits for its slowest, so on a CPU the groups are small."""
     count = len(jax.tree.leaves(each)[0])
-    most = 256 // len(batch.x) if on_cpu() else 2**27 // batch.x.size
+    most = (
+        max(256 // len(batch.x), min(least, 2**22 // batch.x.size))
+        if on_cpu()
+        else 2**27 // batch.x.size
+    )
     lanes = max(size for size in range(1, max(min(most, count), 1) + 1) if count % size == 0)
     if lanes == count > 1:
         return jax.vmap(function)(each)

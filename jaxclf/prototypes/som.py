@@ -21,6 +21,15 @@ from jaxclf.prototypes.kmeans import assign
 MOST_UNITS = 250_000
 
 
+class MapState(CodebookState):
+    """`weights` is [p, units], so that one instruction serves several units."""
+
+    @property
+    def centers(self) -> Array:
+        """[units, p]."""
+        return self.weights.T
+
+
 class SOM(Competitive):
     """c ← c + a_t h (x - c) for every unit, with h = exp(-g² / 2σ²) (Kohonen, 1982).
 
@@ -95,9 +104,7 @@ class SOM(Competitive):
             centers = self._on_principal_axes(lax.stop_gradient(batch))
         else:
             centers = self.first_centers(seed_of(key), batch.masked())[0]
-        return self.first_state(
-            key, batch, centers, CodebookState, placed=jnp.ones(self.units, bool)
-        )
+        return self.first_state(key, batch, centers.T, MapState, placed=jnp.ones(self.units, bool))
 
     def _on_principal_axes(self, batch: Batch) -> Array:
         places = self.positions - self.positions.mean(axis=0)
@@ -120,12 +127,21 @@ class SOM(Competitive):
     @stochastic
     def step(self, state: CodebookState, batch: Batch, rate: Array) -> Array:
         """c ← c + a_t h (x - c), averaged over the rows."""
-        centers = state.centers
         if self.batch_size is None:
-            return centers + rate * self._to_weighted_means(state, batch)
-        h = self.neighborhood(state, nearest(batch.x, centers, state.placed))
-        h *= batch.shares()[:, None]
-        return centers + rate * jnp.sum(h[:, :, None] * (batch.x[:, None] - centers[None]), axis=0)
+            return state.weights + rate * self._to_weighted_means(state, batch).T
+        if len(batch.x) > 1:
+            winners = nearest(batch.x, state.centers, state.placed)
+            h, origin = (
+                self.neighborhood(state, winners) * batch.shares()[:, None],
+                state.centers[0],
+            )
+            pulls = (batch.x - origin[None]).T @ h - (state.weights - origin[:, None]) * h.sum(0)[
+                None
+            ]
+            return state.weights + rate * pulls
+        gaps = batch.x.T - state.weights
+        winner = lax.argmin(jnp.sum(gaps**2, axis=0, keepdims=True), 1, np.int32)
+        return state.weights + rate * self.neighborhood(state, winner) * gaps
 
     def _to_weighted_means(self, state: CodebookState, batch: Batch) -> Array:
         """Σ h (x - c) / Σ h for each unit, from the sums of the rows that each unit wins."""

@@ -68,6 +68,10 @@ class TransferKMeans(Partitioner):
     def passes(self) -> int:
         return self.max_steps or (100_000 if self.rule == "steepest" else 300)
 
+    @property
+    def abreast(self) -> int:
+        return 1 if self.rule == "steepest" else 25
+
     def remember(self, centers: Array, batch: Batch) -> Array:
         return least_gaps(batch.x, centers, self.in_use(self.k))[1]
 

@@ -4,31 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from jaxclf.core.batch import Batch
-from jaxclf.core.model import Classifier, Probabilistic
 from jaxclf.core.precision import cast
 from jaxclf.core.status import Status
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
 from jaxclf.study.jobs import Chunk, Job, pick
-
-
-class Recited(Classifier):
-    """A rule whose state holds its scores for every row, and whose x is the row's index."""
-
-    def scores(self, state: Any, x: Array) -> Array:
-        return state[0][x[:, 0].astype(np.int32)]
-
-
-class RecitedPosteriors(Recited, Probabilistic):
-    """The same with log posteriors, and the training priors after them."""
-
-    def training_priors(self, state: Any) -> Array:
-        return state[1]
+from jaxclf.study.recited import Recited, RecitedPosteriors, measure_recited
 
 
 def is_foreign(model: Any) -> bool:
@@ -121,10 +105,7 @@ def _scores(fitted: Any, x: Any) -> np.ndarray:
     )
 
 
-@jax.jit
-def _measure(scorer: Any, model: Any, state: Any, batch: Batch, split: Any) -> dict[str, Array]:
-    indices = jnp.arange(len(batch.x), dtype=batch.x.dtype)[:, None]
-    return scorer.measure(model, state, batch.replace(x=indices, levels=()), split)
+_measure = jax.jit(measure_recited)
 
 
 class HostRunner:

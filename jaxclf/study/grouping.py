@@ -9,8 +9,8 @@ import numpy as np
 from jaxclf.core.model import Model
 from jaxclf.core.pipeline import Pipeline
 from jaxclf.fitting.data import Data
+from jaxclf.fitting.summing import squares_in_range
 from jaxclf.study.jobs import Job
-from jaxclf.study.shared_sums import squares_in_range
 
 
 def simplified(job: Job, data: Data) -> Job:

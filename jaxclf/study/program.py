@@ -6,17 +6,20 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.sharding import NamedSharding
 
 from jaxclf.core import sharding
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import on_cpu
+from jaxclf.core.compiling import compiler_options
 from jaxclf.core.record import Record
-from jaxclf.core.threads import workers
+from jaxclf.core.status import Status
 from jaxclf.fitting.checks import as_key
+from jaxclf.fitting.summing import origins
 from jaxclf.study import shared_sums
 from jaxclf.study.plans import Split
+from jaxclf.study.recited import RecitedPosteriors, measure_recited
 
 
 class Scorer(Record):
@@ -80,14 +83,29 @@ def fit_and_score(layout: Layout, common: Common, own: Own) -> dict[str, Array]:
         }
         return scorer.measure(model, state, batch, split) | ending
 
+    def by_update(model: Any) -> dict[str, Array]:
+        def recite(split: Split, scores: Array, priors: Array, redo: Array) -> dict[str, Array]:
+            results = measure_recited(
+                scorer, RecitedPosteriors(), (scores[None], priors), batch, split
+            )
+            return results | {"status": Status.OK.code, "culprit": np.int32(-1), "redo": redo}
+
+        state = model.fit(as_key(keys.reshape(-1, 2)[0]), batch)
+        return jax.vmap(recite)(splits, *model.left_out(state, batch.take(splits.test[:, 0])))
+
     def over_splits(model: Any) -> dict[str, Array]:
+        if layout.route == "update":
+            return by_update(model)
         in_axes = model_axes if layout.paired else None, 0, 0 if keys.ndim == 2 else None, 0, 0
         return jax.vmap(one, in_axes)(model, splits, keys, moments, redo)
 
     with jax.default_matmul_precision("highest"):
         anchor = moments = redo = None
-        if layout.route != "plain":  # this uses no leaf, so it serves all the candidates
-            anchor, route = shared_sums.origins(models, batch, central)[-1], layout[:2]
+        if layout.route not in (
+            "plain",
+            "update",
+        ):  # this uses no leaf, so it serves all the candidates
+            anchor, route = origins(models, batch, central)[-1], layout[:2]
             moments, redo = shared_sums.training_moments(
                 *route, models, batch, central, shared, splits
             )
@@ -112,22 +130,6 @@ def compiled(layout: Layout, common: Common, own: Own, mesh: Any = None) -> Prog
     return _compile(layout, mesh, tree, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
 
 
-def _compiler_options(layout: Layout) -> dict[str, Any]:
-    """Settings for a CPU, where compiling is most of a small study's time."""
-    if not on_cpu():
-        return {}
-    options: dict[str, Any] = {
-        "xla_backend_optimization_level": 0 if layout.hasty else 1,  # 1 runs as fast as 3
-        "xla_cpu_parallel_codegen_split_count": 1 if layout.hasty else workers(),
-        "xla_cpu_prefer_vector_width": 512,
-    }
-    if layout.route == "plain":  # a reduction in the kernel library copies its operands first
-        options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
-    if jax.__version_info__ < (0, 11) and (layout.hasty or layout.route != "plain"):
-        options["xla_cpu_use_fusion_emitters"] = False  # twice as quick, but it slows a scan
-    return options
-
-
 @functools.lru_cache(maxsize=256)
 def _compile(layout: Layout, mesh: Any, tree: Any, shapes: tuple[Any, ...]) -> Program:
     blank = [jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(t)) for shape, t in shapes]
@@ -139,6 +141,8 @@ def _compile(layout: Layout, mesh: Any, tree: Any, shapes: tuple[Any, ...]) -> P
         own = jax.tree.map(lambda leaf: leaf.update(shape=(mesh.size, *leaf.shape)), own)
         places = NamedSharding(mesh, sharding.ALL), NamedSharding(mesh, sharding.EACH)
         function = jax.jit(sharding.side_by_side(function, mesh), in_shardings=places)
-    program = function.lower(common, own).compile(_compiler_options(layout))
+    program = function.lower(common, own).compile(
+        compiler_options(layout.hasty, layout.route == "plain")
+    )
     use: Any = program.memory_analysis()
     return Program(program, use.temp_size_in_bytes + use.output_size_in_bytes if use else 0)

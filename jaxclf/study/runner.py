@@ -11,6 +11,7 @@ import numpy as np
 from jaxclf.core import sharding
 from jaxclf.core.batch import Batch
 from jaxclf.core.precision import cast
+from jaxclf.fitting import summing
 from jaxclf.fitting.data import Data
 from jaxclf.study import shared_sums, sizing
 from jaxclf.study.jobs import Chunk, Job, pick
@@ -66,8 +67,12 @@ class Runner:
             len(self.candidates),
             self.plan,
             batch,
-            shared_sums.applies(self.model, data, batch),
+            summing.applies(self.model, data, batch),
         )
+        rowwise = job.plan.width == 1 and jax.tree.structure(job.plan.sample).num_leaves == 1
+        rowwise &= not (job.plan.draws or self.paired or getattr(job.scorer, "training", False))
+        if rowwise and work.sums and all(getattr(job.models[i], "updates", False) for i in members):
+            work = work._replace(updates=True)
         self.hasty = sizing.hasty(work, room)
         shape = sizing.choose(work, room)
         if shape.route == "plain" and room.seconds and sizing.may_take(work, shape) > room.seconds:
@@ -95,8 +100,8 @@ class Runner:
         self.shape, self.across = shape, -(-len(self.numbers) // shape.splits)
         self.chunks = self.across * -(-len(self.candidates) // shape.candidates)
         self.layout, self.common, batch = self._layout(shape), self.plain, self.plain.batch
-        if shape.route != "plain":
-            central = shared_sums.central_rows(data.x, np.asarray(batch.y), batch.classes)
+        if shape.route not in ("plain", "update"):
+            central = summing.central_rows(data)
             shared = shared_sums.prepare(shape.route, self.model, batch, central)
             self.common = self.plain._replace(central=central, shared=shared)
         own = self._own(self.layout, shape.splits, self.cut(0))

@@ -13,7 +13,7 @@ from jaxclf.study.shared_sums import Route
 
 _MOST_FOLDS_TO_ADD = 32
 _CACHE_BYTES = 16 << 20  # on a CPU, a larger chunk of closed-form fits waits for memory
-_LEAST_LANES = {"product": 64}  # each of its chunks reads the sums of all the rows
+_LEAST_LANES = {"product": 64, "plain": 4}  # a product's chunk reads the sums of all the rows
 _LITTLE_WORK = 3e8  # cells read; unoptimized, about a second
 _SCAN_LANES = 64  # on a CPU, enough to spread the fixed cost of a scan's step
 
@@ -37,13 +37,19 @@ class Room(NamedTuple):
 
 
 class Work(NamedTuple):
-    """So many candidates like this model, on a plan. `sums` says if moments can fit them."""
+    """So many candidates like this model, on a plan.
+
+    Attributes:
+        sums: whether moments can fit them.
+        updates: whether each split leaves out one row, and they have a formula for that.
+    """
 
     model: Model
     candidates: int
     plan: Plan
     batch: Batch
     sums: bool
+    updates: bool = False
 
 
 class Shape(NamedTuple):
@@ -64,14 +70,20 @@ class _Bytes(NamedTuple):
 
 def choose(work: Work, room: Room, most: float = np.inf) -> Shape:
     """A first guess, which the engine checks against the compiled program's needs."""
-    model, candidates, plan, batch, _ = work
+    model, candidates, plan, batch, *_ = work
+    if work.updates:  # each chunk fits all the rows again, so there are as few as fit
+        return Shape(
+            "update",
+            1,
+            _even(plan.count, int(room.chunk // (32 * batch.classes * (batch.x.shape[1] + 8))), 1),
+        )
     size = _estimate(model, plan, batch)
     route = _route(work, size, room)
     per_fit = size.from_rows if route in ("plain", "weigh") else size.from_moments
     lanes = min(room.chunk / per_fit, most)
     if on_cpu():
         cached = max(_CACHE_BYTES / per_fit, _LEAST_LANES.get(route, 16))
-        lanes = min(lanes, _SCAN_LANES if route == "plain" else cached)
+        lanes = min(lanes, _SCAN_LANES if route == "plain" and model.is_random else cached)
     unit = plan.folds if route == "other folds" else 1
     # Candidates come first, since they share the work on a split's rows.
     uneven = route == "plain" and plan.count < 8 * room.threads and plan.count % room.threads
@@ -86,9 +98,9 @@ def choose(work: Work, room: Room, most: float = np.inf) -> Shape:
 
 def hasty(work: Work, room: Room) -> bool:
     """Whether this is one of many programs, and would take longer to optimize than to run."""
-    model, candidates, plan, batch, sums = work
+    model, candidates, plan, batch, sums, _ = work
     passes = 1 if sums else 5 * min(model.passes + 3, 25)
-    cells = candidates * plan.count * batch.x.size * batch.classes * passes
+    cells = candidates * plan.count * batch.x.size * (batch.classes + model.final.effort) * passes
     return room.programs > 3 and cells < _LITTLE_WORK
 
 
@@ -128,7 +140,7 @@ def _even(count: int, most: int, threads: int) -> int:
 
 
 def _route(work: Work, size: _Bytes, room: Room) -> Route:
-    model, _, plan, batch, sums = work
+    model, _, plan, batch, sums, _ = work
     if not sums or plan.count == 1:
         return "plain"
     if plan.draws:

@@ -178,7 +178,7 @@ def whole_weights_equal_repeated_rows(model: Any) -> None:
 
 @_check
 def pieces_of_a_moment_model_equal_the_whole(model: Any) -> None:
-    if not isinstance(model, MomentModel) and not getattr(model, "merges", False):
+    if not isinstance(model, MomentModel) and not getattr(model, "needs_only_moments", False):
         return
     batch, piece = table(model), np.minimum(np.arange(ROWS), 1) + np.arange(ROWS) // 20
     state = model.init(jax.random.key(0), batch)

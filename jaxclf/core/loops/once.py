@@ -16,15 +16,6 @@ class OnePass(Model):
     def loop(self, state: Any, batch: Batch) -> Any:
         return self.step(state, batch)
 
-    @property
-    def merges(self) -> bool:
-        """Whether it has `merge`. Large tables are then read in blocks, on all the cores."""
-        return type(self).merge is not OnePass.merge
-
-    def merge(self, state: Any, other: Any) -> Any:
-        """The state of the rows of two states together."""
-        raise NotImplementedError
-
 
 class MomentState(State):
     """The moments so far, and the estimate that `finish` makes of them.
@@ -71,14 +62,11 @@ class MomentModel(OnePass):
         return MomentState(moments, state.levels, more=more)
 
     @property
-    def merges(self) -> bool:
+    def needs_only_moments(self) -> bool:
         """Whether its fit is `finish` of the moments, with no part overridden."""
         parts = ("init", "step", "loop", "fit")
         plain = all(getattr(type(self), name) is getattr(MomentModel, name) for name in parts)
         return plain and not self.needs_more
-
-    def merge(self, state: MomentState, other: MomentState) -> MomentState:
-        return MomentState(state.moments.merge(other.moments), state.levels)
 
     def from_moments(self, moments: Moments, levels: tuple[int, ...]) -> Any:
         """The finished state of rows with these moments."""

@@ -93,7 +93,7 @@ class Online(Model):
         raise NotImplementedError
 
     def rate(self, state: Any) -> Array:
-        """a_t for the next step."""
+        """a_t for the next step. It may depend on the clock, but not on what is learned."""
         given = self._option("learning_rate")
         rate = self.default_rate(state) if given is None else given
         return rate_at(rate, state.steps, state.epochs, state.horizon)
@@ -169,8 +169,9 @@ class Online(Model):
         state = state.unfinished() if batch.met else self.absorb(state.unfinished(), batch)
         return state.replace(seen=state.seen.widen(batch))
 
-    def _move(self, state: OnlineState, batch: Batch) -> Moving:
-        moved = type(self).step.rule(self, state, batch, self.rate(state))  # type: ignore[attr-defined]
+    def _move(self, state: OnlineState, batch: Batch, rate: Any = None) -> Moving:
+        rate = self.rate(state) if rate is None else rate
+        moved = type(self).step.rule(self, state, batch, rate)  # type: ignore[attr-defined]
         weights, memory = (moved, None) if state.memory is None else moved
         weights, steps = state.keep(weights), later(state.steps, 1)
         after = state.replace(weights=weights, memory=memory, steps=steps).moving()
@@ -193,10 +194,25 @@ class Online(Model):
             operands = self, state, batch, rows, jnp.sum(rows[:, 0] >= 0, dtype=np.int32)
             return repeat(_minibatch, _has_minibatch, operands, state.moving(), len(rows))
 
-        def step(moving: Moving, rows: Array) -> tuple[Moving, None]:
-            return self.advance(state.replace(**moving), _visit(batch, rows)), None
+        # What depends on the clock alone is worked out for all the steps at once.
+        rows = rows[:, 0]
+        live = (rows >= 0) & (batch.weight[rows] > 0)
+        clock, rates = self.timetable(state, live)
 
-        return lax.scan(step, state.moving(), rows)[0]
+        def step(moving: Moving, visit: tuple[Array, ...]) -> tuple[Moving, None]:
+            row, live, steps, rate = visit
+            moved = self._move(state.replace(**moving, steps=steps), batch.row(row), rate)
+            del moved["steps"]
+            return moved if batch.full else select(live, moved, moving), None
+
+        first = {name: value for name, value in state.moving().items() if name != "steps"}
+        last = lax.scan(step, first, (jnp.maximum(rows, 0), live, clock, rates))[0]
+        return last | {"steps": later(state.steps, live.sum())}
+
+    def timetable(self, state: OnlineState, live: Array) -> tuple[Array, Array]:
+        """The clock and the rate at each of a run of steps, of which those marked are not empty."""
+        clock = later(state.steps, jnp.cumsum(live, dtype=np.int32) - live.astype(np.int32))
+        return clock, jax.vmap(lambda steps: self.rate(state.replace(steps=steps)))(clock)
 
     def batches(self, state: OnlineState, batch: Batch) -> Iterator[Batch]:
         batch = self.training(state, batch).replace(met=True)

@@ -1,0 +1,250 @@
+"""Each row's work in the other libraries. A variant imports its library when it is built."""
+
+import functools
+import importlib.util
+import shutil
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import r_peers
+import rows
+from rows import Row
+
+Variant = Callable[[np.ndarray, np.ndarray, float], Callable[[], Any]]
+"""From the table and the share of a study to do, a call like those of `ours`."""
+
+
+def _estimators(row: Row) -> list[tuple[str, dict[str, Any]]]:
+    """The classes in scikit-learn, with each setting that might be the fastest."""
+    (n, p, k), epochs = row.sizes, {"max_iter": row.epochs, "tol": None}
+    hidden, size = (16, 32) if row.kind == "sweep" else (32, 200)
+    network = {"hidden_layer_sizes": hidden, "batch_size": size, "learning_rate_init": 3e-3}
+    delta = {"loss": "squared_error", "penalty": None, "learning_rate": "constant", "eta0": 1e-3}
+    lloyd = (
+        {"init": "random", "n_init": 100} if row.kind == "restarts" else {"max_iter": 10, "tol": 0}
+    )
+    online = {
+        "batch_size": 1024,
+        "max_iter": 5,
+        "max_no_improvement": None,
+        "compute_labels": False,
+    }
+    gaussian = "discriminant_analysis.{}DiscriminantAnalysis"
+    path, common, name, choices = {
+        "LDA": (gaussian.format("Linear"), {}, "solver", ["lsqr", "eigen", "svd"]),
+        "QDA": (gaussian.format("Quadratic"), {}, "solver", ["eigen", "svd"]),
+        "RDA": (gaussian.format("Quadratic"), {"shrinkage": 0.1}, "solver", ["eigen"]),
+        "NaiveBayes": ("naive_bayes.GaussianNB", {}, "priors", [None]),
+        "NearestMean": ("neighbors.NearestCentroid", {}, "metric", ["euclidean"]),
+        "LeastSquares": (
+            "linear_model.RidgeClassifier",
+            {"alpha": 0},
+            "solver",
+            ["cholesky", "lsqr"],
+        ),
+        "Logistic": ("linear_model.LogisticRegression", {}, "solver", ["lbfgs", "newton-cg"]),
+        "Perceptron": ("linear_model.Perceptron", epochs, "n_jobs", [1, 2][: 1 + (n > 50_000)]),
+        "Adaline": (
+            "linear_model.SGDClassifier",
+            epochs | delta,
+            "n_jobs",
+            [1, 2][: 1 + (n > 50_000)],
+        ),
+        "MLP": (
+            "neural_network.MLPClassifier",
+            network | {"max_iter": row.epochs},
+            "n_iter_no_change",
+            [row.epochs],
+        ),
+        "PCA": (
+            "decomposition.PCA",
+            {"n_components": 10},
+            "svd_solver",
+            ["covariance_eigh"] if p < n else ["randomized", "arpack"],
+        ),
+        "Standardize": ("preprocessing.StandardScaler", {}, "copy", [False]),
+        "MinMax": ("preprocessing.MinMaxScaler", {}, "copy", [False]),
+        "Impute": ("impute.SimpleImputer", {}, "copy", [False]),
+        "KMeans": ("cluster.KMeans", lloyd | {"n_clusters": k}, "algorithm", ["lloyd", "elkan"]),
+        "OnlineKMeans": ("cluster.MiniBatchKMeans", online, "n_clusters", [k]),
+    }.get(row.model, ("", {}, "", []))
+    return [(path, common | {name: choice}) for choice in choices]
+
+
+def _quality(model: Any, x: np.ndarray, y: np.ndarray) -> float:
+    if hasattr(model, "classes_"):
+        return np.mean(model.predict(x) != y)
+    if hasattr(model, "cluster_centers_"):
+        return -model.score(x) / len(x)
+    if hasattr(model, "components_"):
+        return np.sum((x - model.inverse_transform(model.transform(x))) ** 2) / len(x)
+    return np.nan
+
+
+def _sklearn(
+    row: Row, path: str, options: dict[str, Any], workers: int, x: Any, y: Any, share: float
+) -> Callable[[], Any]:
+    import sklearn
+
+    sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
+    module, _, name = path.rpartition(".")
+    start = (
+        {"init": x[: row.sizes[2]], "n_init": 1}
+        if "KMeans" in name and "init" not in options
+        else {}
+    )
+    model = getattr(importlib.import_module(module), name)(**options | start)
+    if row.kind == "predict":
+        ask = getattr(model.fit(x[:20_000], y[:20_000]), "predict", None) or model.transform
+        return lambda: (ask(x), lambda: _quality(model, x, y))[1]
+    if row.kind in (*rows.SINGLE, "restarts"):
+        return lambda: (model.fit(x, y), lambda: _quality(model, x, y))[1]
+    return functools.partial(_study, row, model, workers, x, y, share)
+
+
+def _study(row: Row, model: Any, workers: int, x: Any, y: Any, share: float) -> float:
+    from sklearn import model_selection as ms
+
+    def folds(count: int, repeats: float) -> Any:
+        return ms.RepeatedStratifiedKFold(
+            n_splits=count, n_repeats=max(int(share * repeats), 1), random_state=0
+        )
+
+    splits = folds(rows.FOLDS, rows.REPEATS)
+    if row.kind == "sweep":
+        name = "eta0" if row.model == "Adaline" else "learning_rate_init"
+        grid = {name: rows.RATES[:: round(1 / share)]}
+        return (
+            1
+            - ms.GridSearchCV(model, grid, cv=folds(5, 1), n_jobs=workers, refit=False)
+            .fit(x, y)
+            .best_score_
+        )
+    if row.kind == "permutation":
+        count = int(share * rows.PERMUTATIONS)
+        return (
+            1
+            - ms.permutation_test_score(model, x, y, cv=5, n_permutations=count, n_jobs=workers)[
+                1
+            ].mean()
+        )
+    if row.kind == "learning":
+        sizes = np.linspace(0.2, 1, 5)
+        return (
+            1
+            - ms.learning_curve(model, x, y, train_sizes=sizes, cv=folds(10, 5), n_jobs=workers)[2][
+                -1
+            ].mean()
+        )
+    if row.kind == "nested":
+        grid = {"shrinkage": rows.SHRINKAGES[:: round(1 / share)]}
+        model, splits = ms.GridSearchCV(model, grid, cv=5), folds(10, 1)
+    if row.kind == "reduced":
+        from sklearn import decomposition, pipeline, preprocessing
+
+        model = pipeline.make_pipeline(preprocessing.StandardScaler(), decomposition.PCA(5), model)
+    if row.kind == "bootstrap":  # it predicts only the rows left out, where jaxclf predicts all
+        draws = np.random.default_rng(0).integers(
+            len(y), size=(int(share * rows.REPLICATES), len(y))
+        )
+        splits = (
+            (drawn, np.flatnonzero(np.bincount(drawn, minlength=len(y)) == 0)) for drawn in draws
+        )
+    return 1 - ms.cross_val_score(model, x, y, cv=splits, n_jobs=workers).mean()
+
+
+def _faiss(row: Row, x: Any, y: Any, share: float) -> Callable[[], Any]:
+    import faiss
+
+    if row.model == "PCA":
+        pca = lambda: (
+            matrix := faiss.PCAMatrix(x.shape[1], 10),
+            setattr(matrix, "max_points_per_d", len(x)),
+            matrix.train(x),
+        )[0]
+        return lambda: (
+            fitted := pca(),
+            lambda: np.sum((x - fitted.reverse_transform(fitted.apply(x))) ** 2) / len(x),
+        )[1]
+    k = row.sizes[2]
+    model = faiss.Kmeans(x.shape[1], k, niter=10, max_points_per_centroid=len(x))
+    return lambda: (model.train(x, init_centroids=x[:k]), lambda: model.assign(x)[0].mean())[1]
+
+
+def _minisom(row: Row, x: Any, y: Any, share: float) -> Callable[[], Any]:
+    from minisom import MiniSom
+
+    def train() -> Callable[[], float]:
+        model = MiniSom(10, 10, x.shape[1], sigma=2, random_seed=0)
+        model.train(x, 10 * len(x), random_order=True)
+        return lambda: np.sum((x - model.quantization(x)) ** 2) / len(x)
+
+    return train
+
+
+def _sklvq(row: Row, x: Any, y: Any, share: float) -> Callable[[], Any]:
+    import sklvq
+    from sklearn.utils.validation import validate_data
+
+    def validated(self: Any, *arrays: Any, force_all_finite: Any = True, **options: Any) -> Any:
+        return validate_data(self, *arrays, ensure_all_finite=force_all_finite, **options)
+
+    kind = getattr(sklvq, row.model)
+    kind._validate_data = validated  # which scikit-learn has dropped since sklvq's last release
+    model = kind(prototype_n_per_class=2, solver_params={"max_runs": 5}, random_state=0)
+
+    def error() -> float:
+        gaps = model._distance(x, model)
+        return np.mean(model.prototypes_labels_[gaps.argmin(axis=1)] != y)
+
+    return lambda: (model.fit(x, y), error)[1]
+
+
+def _nearest_prototype(algorithm: str, row: Row, x: Any, y: Any, share: float) -> Callable[[], Any]:
+    """Its time is that of any codebook of this size; this one is not trained, so has no figure."""
+    from sklearn.neighbors import KNeighborsClassifier
+
+    count = 5 * row.sizes[2]
+    model = KNeighborsClassifier(1, algorithm=algorithm).fit(x[:count], y[:count])
+    return lambda: (model.predict(x), np.nan)[1]
+
+
+def _loop(row: Row, x: Any, y: Any, share: float) -> Callable[[], Any]:
+    import loops
+
+    return loops.call(row, x)
+
+
+def variants(row: Row) -> list[tuple[str, Variant]]:
+    """Every way that a peer has of doing the row's work, each under the peer's name."""
+    found: list[tuple[str, Variant]] = []
+    workers = [1] if row.kind in (*rows.SINGLE, "restarts") else [1, 2]
+    for path, options in _estimators(row) if row.kind != "loo" else ():
+        for count in workers:
+            found.append(
+                (
+                    "scikit-learn",
+                    functools.partial(_sklearn, row, f"sklearn.{path}", options, count),
+                )
+            )
+    if row.model in ("KMeans", "PCA") and row.sizes[0] > row.sizes[1]:
+        path, options = _estimators(row)[0]
+        if importlib.util.find_spec("sklearnex"):
+            found.append(
+                ("intelex", functools.partial(_sklearn, row, f"sklearnex.{path}", options, 1))
+            )
+        if "s" in row.shape:  # it has only float32
+            found.append(("faiss", functools.partial(_faiss, row)))
+    others = {
+        "SOM": ("MiniSom", _minisom),
+        **dict.fromkeys(["GLVQ", "GMLVQ"], ("sklvq", _sklvq)),
+        **dict.fromkeys(["Oja", "Sanger", "APEX", "Hebb", "Instar"], ("Numba", _loop)),
+    }
+    if row.model in others:
+        found.append((others[row.model][0], functools.partial(others[row.model][1], row)))
+    if (row.kind, row.model) == ("predict", "LVQ"):
+        found.append(("scikit-learn", functools.partial(_nearest_prototype, "brute", row)))
+    if (row.kind, row.model) in r_peers.WORK and shutil.which("Rscript"):
+        found.append((r_peers.WORK[row.kind, row.model][0], functools.partial(r_peers.call, row)))
+    return found
