@@ -61,10 +61,12 @@ def call(row: Row, x: np.ndarray) -> Callable[[], Any]:
         w /= np.linalg.norm(w, axis=1, keepdims=True)
         order = np.concatenate([random.permutation(len(x)) for _ in range(STEPS // len(x))])
         _learn(row.model, w, centered, order, rate)
-        left = lambda: (
-            (np.sum(centered**2) - np.sum((centered @ np.linalg.qr(w.T).Q) ** 2)) / len(x)
-        )
-        return left if row.model != "Instar" else lambda: np.nan
+
+        def left() -> float:
+            kept = np.sum((centered @ np.linalg.qr(w.T).Q) ** 2)
+            return np.nan if row.model == "Instar" else (np.sum(centered**2) - kept) / len(x)
+
+        return left
 
     if row.kind == "rates":
         return lambda: (list(map(fit, rows.HEBBIAN_RATES)), np.nan)[1]

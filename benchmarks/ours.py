@@ -58,7 +58,10 @@ def call(row: Row, x: np.ndarray, y: np.ndarray) -> Callable[[], Any]:
 
         jax.config.update("jax_enable_x64", True)
         batch = data().batch()
-        fit = lambda: jax.block_until_ready(model.fit(jax.random.key(0), batch))  # noqa: E731
+
+        def fit() -> Any:
+            return jax.block_until_ready(model.fit(jax.random.key(0), batch))
+
         return lambda: (state := fit(), lambda: np.mean(model.predict(state, x) != y))[1]
     if row.kind == "adapter":
         estimator = jc.sklearn.Estimator(model)

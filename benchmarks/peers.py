@@ -157,16 +157,14 @@ def _study(row: Row, model: Any, workers: int, x: Any, y: Any, share: float) -> 
 def _faiss(row: Row, x: Any, y: Any, share: float) -> Callable[[], Any]:
     import faiss
 
+    def pca() -> Callable[[], float]:
+        matrix = faiss.PCAMatrix(x.shape[1], 10)
+        matrix.max_points_per_d = len(x)  # or it takes a sample
+        matrix.train(x)
+        return lambda: np.sum((x - matrix.reverse_transform(matrix.apply(x))) ** 2) / len(x)
+
     if row.model == "PCA":
-        pca = lambda: (
-            matrix := faiss.PCAMatrix(x.shape[1], 10),
-            setattr(matrix, "max_points_per_d", len(x)),
-            matrix.train(x),
-        )[0]
-        return lambda: (
-            fitted := pca(),
-            lambda: np.sum((x - fitted.reverse_transform(fitted.apply(x))) ** 2) / len(x),
-        )[1]
+        return pca
     k = row.sizes[2]
     model = faiss.Kmeans(x.shape[1], k, niter=10, max_points_per_centroid=len(x))
     return lambda: (model.train(x, init_centroids=x[:k]), lambda: model.assign(x)[0].mean())[1]

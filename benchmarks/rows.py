@@ -53,7 +53,8 @@ class Row(NamedTuple):
         """Overlapping Gaussian classes."""
         (n, p, k), random = self.sizes, np.random.default_rng(0)
         y = random.integers(k, size=n)
-        x = random.normal(size=(n, p)) + random.normal(size=(k, p))[y] * 2 / p**0.5
+        apart = 6 if self.model == "LVQ" else 2  # its rules diverge where most rows are wrong
+        x = random.normal(size=(n, p)) + random.normal(size=(k, p))[y] * apart / p**0.5
         return x.astype(np.float32 if "s" in self.shape else float), y
 
 

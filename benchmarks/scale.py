@@ -40,7 +40,10 @@ def million() -> str:
     """Ten times the fits."""
     study = functools.partial(jc.cross_validate, jc.LDA(), jc.datasets.iris())
     few, many = best(*(functools.partial(study, jc.KFold(10, n)) for n in (10**4, 10**5)), rounds=2)
-    return f"A million LDA fits on iris take {many:.1f} s, {many / few:.1f} times a tenth of them; {_peak()}."
+    return (
+        f"A million LDA fits on iris take {many:.1f} s, "
+        f"{many / few:.1f} times a tenth of them; {_peak()}."
+    )
 
 
 def letter() -> str:
@@ -53,7 +56,8 @@ def letter() -> str:
         )
         few, many = best(*calls)
         parts.append(
-            f"{many * 1e3:,.0f} ms for {type(model).__name__} ({many / few:.1f} times a tenth of the rows)"
+            f"{many * 1e3:,.0f} ms for {type(model).__name__} "
+            f"({many / few:.1f} times a tenth of the rows)"
         )
     return f"Leave-one-out on the letter table takes {', '.join(parts)}; {_peak()}."
 
@@ -104,7 +108,10 @@ def reader() -> str:
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         frame.to_csv(file.name, index=False, na_rep="NA")
         ours, theirs = best(lambda: jc.read_table(file.name), lambda: pandas.read_csv(file.name))
-    return f"Reading a million rows takes {ours:.2f} s, {ours / theirs:.2f} times `pandas.read_csv` alone."
+    return (
+        f"Reading a million rows takes {ours:.2f} s, "
+        f"{ours / theirs:.2f} times `pandas.read_csv` alone."
+    )
 
 
 def adapter() -> str:
@@ -124,7 +131,10 @@ def decisions() -> str:
     fitted, costs = jc.fit(jc.QDA(), jc.Data(x[:9000], y[:9000])), jc.reject_costs(10, 0.2)
     costs[0, 1] = np.inf
     decide, posterior = best(lambda: fitted.decide(x, costs), lambda: fitted.posterior(x), rounds=6)
-    return f"A million decisions by QDA take {decide * 1e3:.0f} ms, {decide / posterior:.2f} times their posteriors."
+    return (
+        f"A million decisions by QDA take {decide * 1e3:.0f} ms, "
+        f"{decide / posterior:.2f} times their posteriors."
+    )
 
 
 def command() -> str:
@@ -149,8 +159,9 @@ def command() -> str:
         ]
         help_, cold, cached, fit, predict = best(*calls, rounds=2)
     return (
-        f"`jaxclf --help` takes {help_:.2f} s. `jaxclf compare` on WDBC takes {cold:.1f} s, and {cached:.1f} s "
-        f"with its cache. With it, `fit` and `predict` of LDA on 1200 rows take {fit:.1f} and {predict:.1f} s."
+        f"`jaxclf --help` takes {help_:.2f} s. `jaxclf compare` on WDBC takes {cold:.1f} s, "
+        f"and {cached:.1f} s with its cache. With it, `fit` and `predict` of LDA on 1200 rows "
+        f"take {fit:.1f} and {predict:.1f} s."
     )
 
 

@@ -36,7 +36,7 @@ def _plain(name: str, data: jc.Data) -> jc.Model:
         "logistic": jc.Logistic,
         "perceptron": lambda: jc.Perceptron(epochs=20),
         "adaline": lambda: jc.Adaline(epochs=20),
-        "mlp": jc.MLP,
+        "mlp": lambda: jc.MLP(epochs=20),
         "lvq": lambda: jc.LVQ(max(min(5 * classes, len(data) // 5), classes, 2)),
         "majority": jc.Majority,
     }[name]()  # type: ignore[operator]

@@ -208,7 +208,7 @@ class Model(Settings):
 
     @property
     def effort(self) -> int:
-        """About how many products a pass forms with each cell, beyond one for each class."""
+        """Its hidden units, if it has any. A study starts the fits with the most first."""
         return 0
 
     @property

@@ -1,7 +1,7 @@
 """Weighted counts, means and scatter of each class, in one go or in pieces."""
 
 from collections.abc import Callable
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,8 +10,11 @@ from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import at, put
+from jaxclf.core.control import at, on_cpu, put
+from jaxclf.core.handover import tile_rows
 from jaxclf.core.record import Record
+
+_TILED_FROM = 2**21  # cells; a copy of so many would not stay in a CPU's cache
 
 Form = Literal["diagonal", "pooled", "full"]
 """The scatter kept: [K, p] sums of squares that skip NaN, one [p, p] matrix summed
@@ -142,7 +145,18 @@ class Sums(Record):
 
 def sums(batch: Batch, origin: Array, form: Form) -> Sums:
     """The sums of a batch, about one origin for each class."""
-    return batch.summed(lambda origin, rows, _: _sums(rows, origin, form), origin)
+
+    def of(origin: Array, rows: Batch, device: Any) -> Sums:
+        def add(total: Sums, tile: Batch, first: Any) -> Sums:
+            return jax.tree.map(jnp.add, total, _sums(tile, origin, form))
+
+        if rows.x.size < _TILED_FROM or not on_cpu():
+            return _sums(rows, origin, form)
+        p, none = rows.x.shape[1], jax.eval_shape(lambda: _sums(rows, origin, form))
+        size = 2**19 // p if form == "full" else max(tile_rows(p), p)
+        return rows.in_tiles(add, jax.tree.map(jnp.zeros_like, none), size)
+
+    return batch.summed(of, origin)
 
 
 def _sums(batch: Batch, origin: Array, form: Form) -> Sums:

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -22,7 +22,7 @@ def workers() -> int:
 
 
 def in_threads(
-    function: Callable[[Task], Result], tasks: Sequence[Task], threads: int
+    function: Callable[[Task], Result], tasks: Iterable[Task], threads: int
 ) -> Iterator[Result]:
     """The results in order, computed at the data's precision, with few of them waiting."""
 
@@ -30,7 +30,7 @@ def in_threads(
         with data_precision():
             return function(task)
 
-    if threads == 1 or len(tasks) < 2:
+    if threads == 1 or (isinstance(tasks, Sized) and len(tasks) < 2):
         yield from map(run, tasks)
         return
     pool = ThreadPoolExecutor(threads)

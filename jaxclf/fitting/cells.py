@@ -116,6 +116,8 @@ def is_categorical(cells: Cells) -> bool:
         return cells.levels is not None
     found, codes = distinct(cells.values)
     text = np.array([as_number(value) is None for value in found], dtype=bool)
+    if text.all():
+        return len(text) > 0
     # By distinct values too, so that a column that is mostly "n.d." still holds numbers.
     return bool(text.sum() > (~text).sum() and text[codes[codes >= 0]].mean() > 0.5)
 

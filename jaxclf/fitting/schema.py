@@ -1,9 +1,9 @@
 """The columns that a table has, and how to bring other rows into that form."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -100,11 +100,13 @@ class Schema:
                 else cells.to_numbers(table.column(source), self.title(j), where)
                 for j, (source, levels) in enumerate(zip(order, self.levels, strict=True))
             ]
-            x, size = np.empty((table.shape[0], len(order)), self.dtype), 4096
-            for start in range(0, len(x), size):  # a block is turned over within the cache
-                x[start : start + size] = np.array(
-                    [each[start : start + size] for each in columns]
-                ).T
+        x = np.empty((table.shape[0], len(order)), self.dtype)
+
+        def fill(block: slice) -> None:  # a block is turned over within the cache
+            with np.errstate(over="ignore"):
+                x[block] = np.array([each[block] for each in columns]).T
+
+        _over_blocks(fill, x)
         return x
 
     def refuse_new_levels(self, table: Table, x: np.ndarray, where: Where) -> None:
@@ -138,24 +140,23 @@ class Schema:
 
     def columns(self, x: np.ndarray, where: Where, weight: Any = None) -> tuple[Column, ...]:
         """Describe encoded rows for `Model.check`. An infinity in a live row is refused."""
-        missing = {}
-        if not _finite(x):
-            live = True if weight is None else weight[:, None] > 0
-            if (infinite := np.isinf(x) & live).any():
-                row, j = np.argwhere(infinite)[0]
+        missing: dict[int, str] = {}
+        for rows, columns in _over_blocks(functools.partial(_first_gaps, x, weight), x):
+            if (infinite := np.isinf(x[rows, columns])).any():
+                row, j = rows[infinite][0], columns[infinite][0]
                 raise ValueError(
                     f"Column {self.title(j)} is infinite in {where(row)}, or too large for "
                     f"{self.dtype}. Give a finite number, or NaN for a missing value."
                 )
-            gaps = np.isnan(x) & live
-            missing = {int(j): where(gaps[:, j].argmax()) for j in np.flatnonzero(gaps.any(axis=0))}
+            first = zip(columns.tolist(), rows.tolist(), strict=True)
+            missing = {j: where(row) for j, row in first if j not in missing} | missing
         if not missing:
             return self._complete
         return tuple(
             column._replace(missing=missing.get(j)) for j, column in enumerate(self._complete)
         )
 
-    @cached_property
+    @functools.cached_property
     def _complete(self) -> tuple[Column, ...]:
         return tuple(Column(self.title(j), len(each or ())) for j, each in enumerate(self.levels))
 
@@ -172,17 +173,31 @@ class Schema:
         return Table(self.names, columns)
 
 
-def _finite(x: np.ndarray) -> bool:
-    """Whether all the values are, found a block at a time."""
-    size = max(2**18 // max(x.shape[1], 1), 1)
+def _over_blocks(function: Callable[[slice], Any], x: np.ndarray) -> list[Any]:
+    """What the function makes of each block of rows, if anything; in two threads, if many."""
+    size = max(2**17 // max(x.shape[1], 1), 1)
+    blocks = [slice(start, start + size) for start in range(0, len(x), size)]
 
-    def finite(rows: np.ndarray) -> bool:
-        return all(np.isfinite(rows[i : i + size]).all() for i in range(0, len(rows), size))
+    def of(some: list[slice]) -> list[Any]:
+        return list(filter(None, map(function, some)))
 
-    if len(x) < 8 * size:
-        return finite(x)
-    with ThreadPoolExecutor(2) as pool:
-        return all(pool.map(finite, np.array_split(x, 2)))
+    if len(blocks) < 16:
+        return of(blocks)
+    with ThreadPoolExecutor(1) as pool:
+        later = pool.submit(of, blocks[len(blocks) // 2 :])
+        return of(blocks[: len(blocks) // 2]) + later.result()
+
+
+def _first_gaps(x: np.ndarray, weight: Any, block: slice) -> Any:
+    """The rows and columns of a block's first live infinity, or of each column's first NaN."""
+    if (finite := np.isfinite(x[block])).all():
+        return None
+    rows, columns = np.divmod(np.flatnonzero(~finite) + block.start * x.shape[1], x.shape[1])
+    live = slice(None) if weight is None else weight[rows] > 0
+    rows, columns = rows[live], columns[live]
+    infinite = np.flatnonzero(np.isinf(x[rows, columns]))
+    first = infinite[:1] if len(infinite) else np.unique(columns, return_index=True)[1]
+    return rows[first], columns[first]
 
 
 def _title(names: tuple[str, ...] | None, j: int) -> str:

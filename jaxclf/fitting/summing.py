@@ -14,7 +14,7 @@ from jaxclf.core.compiling import compiler_options
 from jaxclf.core.control import at, on_cpu
 from jaxclf.core.handover import Window, padded, tile_rows
 from jaxclf.core.model import Classifier, pure
-from jaxclf.core.moments import Sums, sums
+from jaxclf.core.moments import Sums, squares, sums
 from jaxclf.core.pipeline import Pipeline
 from jaxclf.core.precision import cast
 from jaxclf.core.threads import in_threads, workers
@@ -88,6 +88,9 @@ def large_fit(model: Any, data: Data) -> Any:
 
     for _ in range(3):  # a second pass is needed only if an origin was far from its class's mean
         total = functools.reduce(_plus, in_threads(block, range(0, n, size), workers()))
+        terms, least = squares(total.second, total.form), np.finfo(data.x.dtype).tiny ** 0.8
+        if not np.isfinite(terms).all() or np.any((terms < least) & (total.first != 0)):
+            return None  # the squares are out of range, and the model may know better
         state, origin, cancelled = _from_sums(model, like, origin, total)
         if not cancelled:
             break

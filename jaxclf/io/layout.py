@@ -27,7 +27,6 @@ class Layout(NamedTuple):
         width: its columns.
         cells: the most cells in a record, with the empty ones of trailing separators.
         skip: the records before the data, a title and the header included.
-        texts: the columns that begin with text.
         decimal: the decimal mark, if it was given or the first rows show it.
     """
 
@@ -37,7 +36,6 @@ class Layout(NamedTuple):
     cells: int
     skip: int
     first_line: int
-    texts: list[int]
     decimal: str | None
 
 
@@ -82,9 +80,8 @@ def find_layout(
             names = ["", *names]
         names += [""] * (width - len(names))
     body, cells = records if names is None else rest, max(len(record.cells) for record in records)
-    texts = [j for j, cell in enumerate(body[0].cells) if _is_word(cell)]
     width, decimal = max(width, len(names or ()), first.width), decimal or _decimal(body, separator)
-    return Layout(separator, names, width, cells, body[0].number, body[0].line, texts, decimal)
+    return Layout(separator, names, width, cells, body[0].number, body[0].line, decimal)
 
 
 def _first_lines(lines: Iterable[str]) -> list[str]:
@@ -163,10 +160,6 @@ def _is_title(record: _Record, width: int) -> bool:
 
 def _has_numbers(record: _Record) -> bool:
     return any(map(_is_number, record.cells[1:]))
-
-
-def _is_word(cell: str) -> bool:
-    return cell not in MISSING and not _is_number(cell) and cell.lower() not in ("true", "false")
 
 
 def _is_number(cell: str) -> bool:

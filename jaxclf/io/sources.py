@@ -1,10 +1,13 @@
 """The columns of a file, whether it is text, a workbook or Parquet."""
 
 import csv
+import functools
 import gzip
 import importlib
 import io
+import mmap
 import os
+import warnings
 import zipfile
 import zlib
 from collections import Counter
@@ -92,8 +95,12 @@ def read_columns(path: str | os.PathLike[str], form: Format, single: bool = Fals
     if ending in (".xls", ".ods", ".numbers"):
         raise ValueError(f"Files that end in {ending} are not read. Save it as .xlsx or as CSV.")
     opener: Any = gzip.open if ending == ".gz" else open
+    opened = functools.partial(opener, path, "rt", encoding=form.encoding)
     try:
-        return _text(lambda: opener(path, "rt", encoding=form.encoding), form, single)
+        if os.path.isfile(path):
+            return _text(opened, form, single, path * (ending != ".gz"))
+        with opened() as pipe:  # which can be read only once
+            return _text(functools.partial(io.StringIO, pipe.read()), form, single)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"The file is not a whole gzip file ({error}).") from error
     except (UnicodeError, LookupError) as error:
@@ -105,28 +112,29 @@ def read_columns(path: str | os.PathLike[str], form: Format, single: bool = Fals
         ) from error
 
 
-def _text(opened: Callable[[], IO[str]], form: Format, single: bool) -> Columns:
+def _text(opened: Callable[[], IO[str]], form: Format, single: bool, path: str = "") -> Columns:
     import pandas
 
     try:
         with opened() as file:
             layout = find_layout(file, form.separator, form.header, form.decimal, single)
+            plain = path and file.newlines in ("\n", "\r\n")  # type: ignore[attr-defined]
         commas, parsed = layout.decimal == ",", layout.separator != ","
-        with opened() as file:
-            frame = pandas.read_csv(
-                file,
-                sep=layout.separator,
-                header=None,
-                names=range(layout.cells + 1),  # one more, to catch a row that is too long
-                dtype=str if commas and not parsed else dict.fromkeys(layout.texts, "category"),
-                decimal="," if commas and parsed else ".",
-                skiprows=layout.skip,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                keep_default_na=False,
-                na_values=list(form.missing or ()),
-                low_memory=False,
-            )
+        options = {
+            "sep": layout.separator,
+            "header": None,
+            "names": range(layout.cells + 1),  # one more, to catch a row that is too long
+            "dtype": str if commas and not parsed else None,
+            "decimal": "," if commas and parsed else ".",
+            "skiprows": layout.skip,
+            "skip_blank_lines": False,
+            "skipinitialspace": True,
+            "keep_default_na": False,
+            "na_values": list(form.missing or ()),
+        }
+        if (frame := _in_chunks(path, form.encoding, options) if plain else None) is None:
+            with opened() as file:
+                frame = pandas.read_csv(file, low_memory=False, **options)
     except (csv.Error, pandas.errors.ParserError) as error:
         detail = str(error).rpartition("error: ")[2].strip()
         raise ValueError(
@@ -149,6 +157,21 @@ def _text(opened: Callable[[], IO[str]], form: Format, single: bool) -> Columns:
     return Columns(
         columns, lines[kept], bool(layout.names) and not given[used[0]], form.decimal, commas
     )
+
+
+def _in_chunks(path: str, encoding: str, options: dict[str, Any]) -> Any:
+    """The frame by pandas's fast way; None if its chunks disagree on a column's type."""
+    import pandas
+
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        if options["sep"] != " " and min(text.find(b'"'), text.find(b" ")) < 0:
+            options = options | {"skipinitialspace": False}  # it is slow, and only quotes need it
+    with warnings.catch_warnings(action="ignore", category=pandas.errors.DtypeWarning):
+        frame = pandas.read_csv(
+            os.path.abspath(path), encoding=encoding, compression=None, **options
+        )
+    kinds = (pandas.api.types.infer_dtype(frame[j]) for j in frame if frame[j].dtype == object)
+    return None if any(kind.startswith("mixed") for kind in kinds) else frame
 
 
 def _named(given: list[Any], arrays: list[Any]) -> dict[str, Any]:

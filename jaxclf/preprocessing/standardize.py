@@ -68,11 +68,20 @@ class StandardizeState(State):
 class Standardize(Scaler):
     """(x - mean) / standard deviation, with the divisor n - 1 as in R's `scale`."""
 
+    form = "diagonal"
     maps_moments = True
+    needs_only_moments = True
+
+    def features(self, batch: Batch) -> Batch:
+        """The rows whose moments it needs."""
+        return batch
 
     def from_moments(self, moments: Moments, levels: tuple[int, ...]) -> StandardizeState:
         """The state of rows with these moments."""
-        spread = Spread(moments.pooled().diagonal(), jnp.ones_like(moments.mean[0]))
+        spread = Spread(
+            moments if moments.form == "diagonal" else moments.pooled().diagonal(),
+            jnp.ones_like(moments.mean[0]),
+        )
         return StandardizeState(spread, levels, status=spread.status)
 
     def init(self, key: Array, batch: Batch) -> StandardizeState:

@@ -36,8 +36,9 @@ def assign(centers: Array, usable: Array, batch: Batch) -> Classes:
 def _assign(codebook: tuple[Array, Array], batch: Batch, device: Array) -> Classes:
     (centers, usable), (k, p) = codebook, codebook[0].shape
 
-    # Adding up the rows themselves saves a pass, but costs digits, the more the farther out they lie.
-    digits_to_spare = batch.binary and centers.dtype == np.float64 and len(batch.x) > 2**14
+    # Adding up the rows themselves saves a pass, but costs digits if they lie far out. And an
+    # empty class must not take a row that only rounding keeps from its center.
+    digits_to_spare = batch.binary and centers.dtype == np.float64 and len(batch.x) > 512
     far = jnp.abs(centers).max() > 1e3 * jnp.abs(centers - centers[:1]).max()
 
     def add(total: Classes, rows: Batch, first: Array) -> Classes:
@@ -60,7 +61,9 @@ def _assign(codebook: tuple[Array, Array], batch: Batch, device: Array) -> Class
 
         part = (
             sizes[:, 0],
-            lax.cond(any_lane(far), from_gaps, from_rows) if digits_to_spare else from_gaps(),
+            lax.cond(any_lane(far | jnp.any(usable & (sizes[:, 0] == 0))), from_gaps, from_rows)
+            if digits_to_spare
+            else from_gaps(),
             jnp.sum(weight * gaps * gaps),
             marks.sum(dtype=np.uint32),
         )

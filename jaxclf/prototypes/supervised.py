@@ -152,8 +152,13 @@ def _borne_out(row: Array, batch: Batch) -> Array:
     """Whether a row's class wins the vote of its nearest neighbors, its own copies included."""
     weight = put(batch.weight, row, jnp.maximum(at(batch.weight, row) - 1, 0))
     gaps = jnp.where(weight > 0, gaps_to(batch.x, at(batch.x, row)), np.inf)
-    closeness, rows = lax.top_k(-gaps, min(_NEIGHBORS, len(gaps)))
-    weight = jnp.where(jnp.isfinite(closeness), weight[rows], 0)
+
+    def next_nearest(gaps: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
+        row = lax.argmin(gaps, 0, np.int32)  # `top_k` would sort all the rows
+        return put(gaps, row, np.array(np.inf, gaps.dtype)), (row, at(gaps, row))
+
+    rows, apart = lax.scan(next_nearest, gaps, length=_NEIGHBORS)[1]
+    weight = jnp.where(jnp.isfinite(apart), weight[rows], 0)
     say = jnp.clip(_NEIGHBORS - (jnp.cumsum(weight) - weight), 0, weight)
     votes = batch.take(rows).replace(weight=say).class_weights()
     return at(votes, at(batch.y, row)) >= votes.max()

@@ -3,12 +3,12 @@
 The file is an SQLite database, whose transactions make each write atomic.
 """
 
-import hashlib
-import io
 import json
+import math
 import os
 import sqlite3
 import time
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -25,12 +25,26 @@ _SCHEMA = f"""
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {VERSION};
     CREATE TABLE IF NOT EXISTS rounds (round INTEGER PRIMARY KEY, identity TEXT NOT NULL);
-    CREATE TABLE IF NOT EXISTS chunks (round INTEGER, job INTEGER, arrays BLOB, checksum BLOB);
+    CREATE TABLE IF NOT EXISTS chunks (round INTEGER, job INTEGER, arrays BLOB, checksum INTEGER);
     CREATE INDEX IF NOT EXISTS by_round ON chunks (round);
     COMMIT;
 """
 
 Arrays = dict[str, np.ndarray]
+
+
+def _packed(arrays: Arrays) -> bytes:
+    """A line of JSON with each array's name, type and shape, and then their bytes."""
+    header = json.dumps([(name, array.dtype.str, array.shape) for name, array in arrays.items()])
+    return b"".join([header.encode(), b"\n", *(array.tobytes() for array in arrays.values())])
+
+
+def _unpacked(blob: bytes) -> Arrays:
+    arrays, start = {}, blob.index(b"\n") + 1
+    for name, dtype, shape in json.loads(blob[:start]):
+        arrays[name] = np.frombuffer(blob, dtype, math.prod(shape), start).reshape(shape)
+        start += arrays[name].nbytes
+    return arrays
 
 
 class Round(NamedTuple):
@@ -102,18 +116,18 @@ class Checkpoint:
 
     @contextmanager
     def _round(self, file: sqlite3.Connection, number: int) -> Iterator[Round]:
-        waiting: list[tuple[int, int, bytes, bytes]] = []
+        waiting: list[tuple[int, int, bytes, int]] = []
         written = -np.inf
 
-        def checksum(job: int, blob: bytes) -> bytes:
-            return hashlib.sha256(f"{number} {job} ".encode() + blob).digest()
+        def checksum(job: int, blob: bytes) -> int:
+            return zlib.crc32(blob, zlib.crc32(f"{number} {job}".encode()))
 
         def kept() -> Iterator[tuple[int, Arrays]]:
             query = "SELECT job, arrays, checksum FROM chunks WHERE round = ? ORDER BY rowid"
             for job, blob, expected in file.execute(query, [number]):
                 if not isinstance(blob, bytes) or checksum(job, blob) != expected:
                     raise self._damage("a checksum is wrong")
-                yield job, dict(np.load(io.BytesIO(blob), allow_pickle=False))
+                yield job, _unpacked(blob)
 
         def write() -> None:
             nonlocal written
@@ -125,8 +139,7 @@ class Checkpoint:
             written = time.monotonic()
 
         def add(job: int, arrays: Arrays) -> None:
-            np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
-            waiting.append((number, job, buffer.getvalue(), checksum(job, buffer.getvalue())))
+            waiting.append((number, job, blob := _packed(arrays), checksum(job, blob)))
             if time.monotonic() - written > _PATIENCE:
                 write()
 

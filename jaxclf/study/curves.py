@@ -1,7 +1,8 @@
 """Training and held-out error against the number of rows, or against a hyperparameter."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -97,12 +98,8 @@ def learning_curve(
     """
     study = Study(data, key, makes_codes(model), **options)
     model, plan, live = study.bind(model), study.plan(splits), study.live
-    numbers = np.array_split(np.arange(plan.count), -(-plan.count * len(live) // 2**24))
-    most = min(
-        np.count_nonzero(plan.take(n).training_counts(len(live)), axis=1).min()
-        for n in numbers
-        if len(n)
-    )
+    order = _arrival(plan, live, study.seed)
+    most = min(order(number).max() for number in range(plan.count)) + 1
     given = np.asarray(sizes)
     whole = given.dtype.kind in "iu"
     if (
@@ -115,27 +112,35 @@ def learning_curve(
             f"smallest training set, not {sizes!r}."
         )
     rows = (given if whole else np.maximum(np.round(given * most), 1)).astype(int).tolist()
-    plans = [_thinned(plan, live, size, study.seed) for size in rows]
+    plans = [_thinned(plan, live, size, order) for size in rows]
     table = study.table([model], joined(plans), study.scorer(plan, training=True))
     parts = (table.row(0, slice(i * plan.count, (i + 1) * plan.count)) for i in range(len(rows)))
     return Curve("rows", rows, list(map(study.estimate, parts, plans)))
 
 
-def _thinned(plan: Plan, data: Data, size: int, seed: np.ndarray) -> Plan:
-    """The plan with so many rows of each training set."""
+def _arrival(plan: Plan, data: Data, seed: np.ndarray) -> Callable[[int], np.ndarray]:
+    """For a split's number, [n] the order in which its training rows join; the others have -1."""
     y, n = data.labels, len(data)
 
+    @functools.lru_cache(2**24 // n + 1)  # each size asks again
+    def order(number: int) -> np.ndarray:
+        rows = np.flatnonzero(plan.take(np.array([number])).training_counts(n))
+        noise = random_words(np.append(seed, np.uint32(3)), number, 1, n)[0, rows] / 2.0**64
+        rows, sizes = rows[np.argsort(y[rows] + noise)], np.bincount(y[rows])
+        progress = (np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[y[rows]]) / sizes[y[rows]]
+        place = np.full(n, -1, np.int32)
+        place[rows[np.argsort(progress, kind="stable")]] = np.arange(len(rows))
+        return place
+
+    return order
+
+
+def _thinned(plan: Plan, data: Data, size: int, order: Callable[[int], np.ndarray]) -> Plan:
+    """The plan with so many rows of each training set."""
+
     def take(numbers: np.ndarray) -> Split:
-        split = plan.take(numbers)
-        counts = np.ones((len(numbers), n), bool) if split.counts is None else split.counts.copy()
-        for own, training, number in zip(counts, split.training_counts(n), numbers, strict=True):
-            rows = np.flatnonzero(training)
-            noise = random_words(np.append(seed, np.uint32(3)), number, 1, n)[0, rows]
-            rows = rows[np.lexsort((noise, y[rows]))]
-            sizes = np.bincount(y[rows])
-            progress = (np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[y[rows]]) / sizes[y[rows]]
-            own[rows[np.argsort(progress, kind="stable")[size:]]] = 0
-        return Split(split.test, counts)
+        split, kept = plan.take(numbers), np.array(list(map(order, numbers.tolist()))) < size
+        return Split(split.test, kept if split.counts is None else kept * split.counts)
 
     weight = (size + plan.width) * data.weight.mean()
     return dataclasses.replace(plan, take=take, partition=False, weight=weight)

@@ -1,9 +1,10 @@
 """The batching engine: every study is some jobs, run in chunks on all the cores or devices."""
 
 import os
+import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import jax
@@ -24,7 +25,7 @@ from jaxclf.study.provenance import Provenance, digest
 from jaxclf.study.runner import Runner
 
 MEMORY = 2 << 30
-"""The default budget of a study, in bytes beyond the data."""
+"""The default budget of a study in bytes beyond the data, where the device reports no memory."""
 
 _CHUNK_SECONDS = 1.2  # under a checkpoint, about the most that a kill may cost
 
@@ -47,7 +48,10 @@ class Engine:
             raise ValueError(f"The memory budget is a positive number of bytes, not {memory!r}.")
         self.data, self.seed, self.provenance = data, seed, provenance
         self.mesh = None if mesh is None else sharding.in_a_row(mesh)
-        self.memory, self.checkpoint = memory or MEMORY, own_checkpoint(checkpoint, mesh)
+        self.memory, self.checkpoint = (
+            memory or _usual_memory(self.mesh),
+            own_checkpoint(checkpoint, mesh),
+        )
         with data_precision():
             self.batch = checks.training_batch(data)
 
@@ -101,18 +105,26 @@ class Engine:
                 return HostRunner(jobs[group[0]], group[1][0], self.batch)
             return Runner(jobs[group[0]], group[1], self.data, self.batch, self.seed, room)
 
-        runners = list(in_threads(prepare, needed, threads))
-        tasks = []
-        for (number, _), runner in zip(needed, runners, strict=True):
-            chunks = runner.touching(wanted[number])
-            tasks += [
-                (number, runner, chunks[i : i + abreast]) for i in range(0, len(chunks), abreast)
-            ]
-        largest = max(runner.memory for runner in runners)
-        at_once = int(np.clip(budget // max(largest, 1), 1, threads))
-        done = in_threads(lambda task: task[1].run(task[2]), tasks, at_once)
-        for (number, *_), results in zip(tasks, done, strict=True):
-            yield from ((number, chunk) for chunk in results)
+        def tasks() -> Iterator[tuple[int, Any, list[int]]]:
+            for (number, _), runner in zip(
+                needed, in_threads(prepare, needed, threads), strict=True
+            ):
+                chunks = runner.touching(wanted[number])
+                yield from (
+                    (number, runner, chunks[i : i + abreast])
+                    for i in range(0, len(chunks), abreast)
+                )
+
+        def run(task: tuple[int, Any, list[int]]) -> list[tuple[int, Chunk]]:
+            number, runner, chunks = task
+            with alone if runner.memory > room.chunk else nullcontext():  # one fit may be too large
+                return [(number, chunk) for chunk in runner.run(chunks)]
+
+        # The longest work starts first, and runs while the other programs compile.
+        needed.sort(key=lambda group: -jobs[group[0]].models[group[1][0]].final.effort)
+        alone = threading.Lock()
+        for results in in_threads(run, tasks() if len(needed) > 1 else list(tasks()), threads):
+            yield from results
 
     @contextmanager
     def _resumed(
@@ -156,6 +168,12 @@ class Engine:
             "splits": of(plans),
             "costs, priors or scores": of([job.scorer for job in jobs]),
         }
+
+
+def _usual_memory(mesh: Any) -> float:
+    """Half of what an accelerator may use, or else `MEMORY`."""
+    device = jax.local_devices()[0] if mesh is None else mesh.local_devices[0]
+    return (device.memory_stats() or {}).get("bytes_limit", 2 * MEMORY) / 2
 
 
 def own_checkpoint(given: Any, mesh: Any) -> Checkpoint | None:

@@ -90,8 +90,13 @@ def fit_and_score(layout: Layout, common: Common, own: Own) -> dict[str, Array]:
             )
             return results | {"status": Status.OK.code, "culprit": np.int32(-1), "redo": redo}
 
-        state = model.fit(as_key(keys.reshape(-1, 2)[0]), batch)
-        return jax.vmap(recite)(splits, *model.left_out(state, batch.take(splits.test[:, 0])))
+        if shared is None:
+            state, lost = model.fit(as_key(keys.reshape(-1, 2)[0]), batch), np.False_
+        else:
+            whole = shared.moments(origins(model, batch, central)[:-1])
+            state, lost = model.from_moments(whole, batch.levels), whole.cancelled(shared)
+        scores, priors, doubtful = model.left_out(state, batch.take(splits.test[:, 0]))
+        return jax.vmap(recite)(splits, scores, priors, doubtful | lost)
 
     def over_splits(model: Any) -> dict[str, Array]:
         if layout.route == "update":

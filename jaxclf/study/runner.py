@@ -100,7 +100,7 @@ class Runner:
         self.shape, self.across = shape, -(-len(self.numbers) // shape.splits)
         self.chunks = self.across * -(-len(self.candidates) // shape.candidates)
         self.layout, self.common, batch = self._layout(shape), self.plain, self.plain.batch
-        if shape.route not in ("plain", "update"):
+        if shape.route != "plain" and (shape.route != "update" or self.chunks > 1):
             central = summing.central_rows(data)
             shared = shared_sums.prepare(shape.route, self.model, batch, central)
             self.common = self.plain._replace(central=central, shared=shared)

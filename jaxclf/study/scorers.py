@@ -80,7 +80,7 @@ class HeldOut(Totals):
         weight = rows.weight * (1 if self.class_weights is None else self.class_weights[rows.y])
         costs, wrong, decided = self.policy.costs, predicted != rows.y, predicted
         results = {"tested": weight.sum(), "wrong": jnp.sum(jnp.where(wrong, weight, 0))}
-        more = {"predictions": predicted}
+        more = {"predictions": predicted.astype(np.min_scalar_type(-rows.classes))}
         if probabilistic:
             log_posterior = jax.nn.log_softmax(scores, 0)
             posterior, own = jnp.exp(log_posterior), rows.indicators().T & (weight[None] > 0)

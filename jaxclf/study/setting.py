@@ -30,7 +30,7 @@ class Resources(TypedDict, total=False):
     """Where a study runs. None of these changes its result.
 
     Attributes:
-        memory: the budget in bytes beyond the data; by default 2 GiB.
+        memory: the budget in bytes beyond the data; by default 2 GiB, or half an accelerator's.
         checkpoint: a file that keeps finished fits, so that a rerun does only the rest.
         mesh: from `jax.make_mesh`: spread the fits over its devices.
     """

@@ -25,7 +25,7 @@ Route = Literal["plain", "update", "other folds", "subtract", "product", "weigh"
 
 def prepare(route: Route, model: Any, batch: Batch, central: Any) -> Sums | None:
     """What all the chunks of a route share."""
-    if route == "subtract":
+    if route in ("subtract", "update"):
         return _total(model, batch, central)
     return _row_by_row(model, batch, central) if route == "product" else None
 

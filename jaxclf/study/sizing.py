@@ -71,11 +71,11 @@ class _Bytes(NamedTuple):
 def choose(work: Work, room: Room, most: float = np.inf) -> Shape:
     """A first guess, which the engine checks against the compiled program's needs."""
     model, candidates, plan, batch, *_ = work
-    if work.updates:  # each chunk fits all the rows again, so there are as few as fit
+    if work.updates:
+        each = 16 * batch.classes * (batch.x.shape[1] + 8)
+        rows = min(room.chunk, _CACHE_BYTES if on_cpu() else np.inf) // each
         return Shape(
-            "update",
-            1,
-            _even(plan.count, int(room.chunk // (32 * batch.classes * (batch.x.shape[1] + 8))), 1),
+            "update", 1, _even(plan.count, int(rows), 1 if rows >= plan.count else room.threads)
         )
     size = _estimate(model, plan, batch)
     route = _route(work, size, room)
@@ -100,7 +100,7 @@ def hasty(work: Work, room: Room) -> bool:
     """Whether this is one of many programs, and would take longer to optimize than to run."""
     model, candidates, plan, batch, sums, _ = work
     passes = 1 if sums else 5 * min(model.passes + 3, 25)
-    cells = candidates * plan.count * batch.x.size * (batch.classes + model.final.effort) * passes
+    cells = candidates * plan.count * batch.x.size * batch.classes * passes
     return room.programs > 3 and cells < _LITTLE_WORK
 
 

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import os
 
 import numpy as np
 import openpyxl
@@ -230,3 +231,19 @@ def test_any_text_survives_any_dialect(read, words, mark, ending, quoted):
     writer = csv.writer(text, delimiter=mark, lineterminator=ending, quoting=int(quoted))
     writer.writerows([["size", "weight", "kind"], *([i / 2, 0.25, w] for i, w in enumerate(words))])
     assert read(text.getvalue()).y.tolist() == words
+
+
+def test_what_first_shows_far_down_a_long_file_is_read_as_in_a_short_one(read):
+    text = "size,code,kind\n" + "1.5,7,1\n2.5,8,2\n" * 350_000
+    data = read(text + "NA ,7,other\n")
+    assert (data.classes.tolist(), np.isnan(data.x).sum()) == (["1", "2", "other"], 1)
+    with pytest.raises(ValueError, match=r"line 700002 .*#DIV/0!"):
+        read(text + "#DIV/0!,7,1\n")
+
+
+def test_a_pipe_is_read_like_a_file():
+    source, sink = os.pipe()
+    os.write(sink, CLEAN.encode())
+    os.close(sink)
+    np.testing.assert_array_equal(jc.read_table(f"/dev/fd/{source}").x, X)
+    os.close(source)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from matplotlib import pyplot as plt
 from matplotlib.colors import to_hex
+from scipy.stats import uniform
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
 from support import blobs
@@ -29,7 +30,45 @@ def lda():
     return jc.fit(jc.LDA(), DATA)
 
 
+def learned(model, data=DATA):
+    return jc.fit(model, data)
+
+
+def camera():
+    return jc.compress(jc.datasets.camera()[:40, :48], jc.PCA(3))
+
+
+TWO = jc.Data(DATA.x, NAMES[Y % 2])
+SCALED = jc.Pipeline(scale=jc.Standardize(), last=jc.KMeans(3, restarts=1, history=True))
+RANDOM = {"pooling": uniform(), "shrinkage": uniform()}
+
 PICTURES = {
+    "history": lambda ax: jc.plot.history(learned(SCALED), label=NAMES[0], ax=ax),
+    "lines": lambda ax: jc.plot.separating_lines(
+        learned(jc.Perceptron(epochs=3, history=True), TWO), TWO, ax=ax
+    ),
+    "pruning": lambda ax: jc.plot.pruning(
+        jc.prune(learned(jc.Adaline(epochs=1)), DATA, retrain=False), label=NAMES[0], ax=ax
+    ),
+    "trajectories": lambda ax: jc.plot.trajectories(learned(SCALED), DATA, ax=ax),
+    "prototypes": lambda ax: jc.plot.prototypes(learned(jc.LVQ(4)), DATA, ax=ax),
+    "grid": lambda ax: jc.plot.map_grid(learned(jc.SOM((3, 3), epochs=2)), DATA, ax=ax),
+    "u_matrix": lambda ax: jc.plot.u_matrix(learned(jc.SOM((3, 3), epochs=2)), DATA, ax=ax),
+    "k": lambda ax: jc.plot.choice_of_k(jc.choose_k(SCALED, [2, 3], DATA, replicates=2), ax=ax),
+    "axes": lambda ax: jc.plot.principal_axes(learned(jc.PCA()), DATA, ax=ax),
+    "spectrum": lambda ax: jc.plot.spectrum(learned(jc.PCA()), ax=ax),
+    "convergence": lambda ax: jc.plot.convergence(
+        jc.diagnose(learned(jc.Oja(epochs=3, history=True)), DATA), label=NAMES[0], ax=ax
+    ),
+    "basis": lambda ax: jc.plot.basis_images(camera(), ax=ax),
+    "components": lambda ax: jc.plot.component_images(camera(), ax=ax),
+    "reconstruction": lambda ax: jc.plot.reconstruction(camera(), ax=ax),
+    "learning": lambda ax: jc.plot.curve(jc.learning_curve(jc.LDA(), DATA), ax=ax),
+    "permutations": lambda ax: jc.plot.permutations(jc.permutation_test(jc.LDA(), DATA, 3), ax=ax),
+    "ranks": lambda ax: jc.plot.critical_difference(
+        jc.rank(dict(zip(NAMES, X.reshape(3, -1), strict=True))), ax=ax
+    ),
+    "random": lambda ax: jc.plot.sweep(jc.sweep(jc.RDA(), RANDOM, DATA, draws=30), ax=ax),
     "regions": lambda ax: jc.plot.decision_regions(lda(), DATA, jc.reject_costs(3, 0.3), ax=ax),
     "densities": lambda ax: jc.plot.densities(jc.fit(jc.QDA(), jc.Data(X[:, 0], DATA.y)), ax=ax),
     "ellipses": lambda ax: jc.plot.ellipses(jc.fit(jc.NaiveBayes(), DATA), ax=ax),
@@ -98,11 +137,33 @@ def test_an_ellipse_lies_at_its_mahalanobis_distance():
         ("land_cover", "17.15%"),
         ("vowel_table", "51.3%"),
         ("error_estimates", "Bayes error 0.217"),
+        ("perceptron_laboratory", "versicolor"),
+        ("or_and_xor", "XOR"),
+        ("many_lines", "Adaline"),
+        ("schedules", "a/t"),
+        ("complexity", "QDA"),
+        ("network_posteriors", "Gish"),
+        ("pruning", "obs, retrained"),
+        ("three_centers", "Within 436.4"),
+        ("natural_classes", "rings"),
+        ("thousand_starts", "2,532,530 partitions"),
+        ("color_codebook", "12.00 to 1"),
+        ("lvq_land_cover", "GLVQ"),
+        ("map_unfolding", "topographic error 0.00%"),
+        ("ten_points", "PC1  1.284028"),
+        ("camera_blocks", "30.65 dB"),
+        ("landsat_components", "0.7015"),
+        ("hebb_remedies", "overflows"),
+        ("sanger_masks", "Sanger PSNR 27.4"),
+        ("apex_or_sanger", "of 16 keys"),
+        ("all_classifiers iris,vowel lda,majority", "Friedman"),
     ],
 )
 def test_an_experiment_prints_its_table_and_saves_its_figure(
     script, figure, tmp_path, monkeypatch, capsys
 ):
+    script, *arguments = script.split()
+    monkeypatch.setattr("sys.argv", [script, *arguments])
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(EXPERIMENTS)
     with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):

@@ -229,3 +229,17 @@ def test_a_scaler_before_an_invariant_model_changes_no_result(unit):
     found = jc.cross_validate(model, jc.Data(X * unit, Y), jc.KFold(4), posteriors=True)
     expected = plain_posteriors(model, DATA, jc.KFold(4))
     np.testing.assert_allclose(found.posteriors, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [jc.LDA(), jc.QDA(), jc.LDA(priors=[1, 2, 3], unbiased=False)])
+@pytest.mark.parametrize("memory", [None, 2e5])
+def test_leave_one_out_by_update_formulas_equals_refitting(model, memory):
+    x, y = blobs(60, 3)
+    x = np.column_stack([x, x[:, 0] - x[:, 1], np.full(60, 0.1)])  # collinear, and constant
+    x[5, 2], weight = 1e9, 1 + np.arange(60) % 3 / 2  # without which row the formula cancels
+    for data in jc.Data(x[6:], y[6:], weight[6:]), jc.Data(x, y):
+        found = jc.cross_validate(model, data, jc.LeaveOneOut(), posteriors=True, memory=memory)
+        for row in 0, 5, 31:
+            others = jc.Data(data.x, data.y, data.weight * (np.arange(len(data)) != row))
+            expected = jc.fit(model, others).posterior(data[row])[0]
+            np.testing.assert_allclose(found.posteriors[row], expected, atol=1e-6)

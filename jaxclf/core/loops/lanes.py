@@ -5,6 +5,7 @@ Here they go on the last axis, so that one instruction serves several fits.
 """
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -42,21 +43,34 @@ class Lap(NamedTuple):
 
 def scan_linear(correction: Correction, lap: Lap) -> Array:
     """The [p, outputs] weights after the lap."""
-    return _batchable(correction)(lap)
+    return _batchable(correction, 1, (False,) * len(lap))(lap)[0]
 
 
 @functools.cache
-def _batchable(correction: Correction) -> Callable[[Lap], Array]:
-    def single(lap: Lap) -> Array:
-        return _scan(correction, 1, [False] * len(lap), lap)[0]
+def _batchable(
+    correction: Correction, lanes: int, mapped: tuple[bool, ...]
+) -> Callable[[Lap], Array]:
+    """The scan of so many lanes. Each `vmap` around it adds to these."""
+    scan = functools.partial(_scan, correction, lanes, mapped)
 
-    def many(lanes: int, batched: Any, lap: Lap) -> tuple[Array, bool]:
+    def many(size: int, batched: Any, lap: Lap) -> tuple[Array, bool]:
         if batched[0].x:  # the lanes share no rows
             axes = Lap(*(0 if own else None for own in batched[0]))  # type: ignore[arg-type]
-            return jax.vmap(single, (axes,))(lap), True
-        return _scan(correction, lanes, batched[0], lap), True
+            return jax.vmap(scan, (axes,))(lap), True
 
-    return with_batching(single, many)
+        def merged(array: Array, outer: bool, inner: bool) -> Array:
+            if not (outer or inner):
+                return array
+            array = jnp.expand_dims(array, [0] * (not outer) + [1] * (not inner))
+            return jnp.broadcast_to(array, (size, lanes, *array.shape[2:])).reshape(
+                -1, *array.shape[2:]
+            )
+
+        wider = _batchable(correction, size * lanes, tuple(map(operator.or_, batched[0], mapped)))
+        weights = wider(Lap(*map(merged, lap, batched[0], mapped)))
+        return weights.reshape(size, lanes, *weights.shape[1:]), True
+
+    return with_batching(scan, many)
 
 
 def _scan(correction: Correction, lanes: int, mapped: Sequence[bool], lap: Lap) -> Array:
@@ -65,21 +79,22 @@ def _scan(correction: Correction, lanes: int, mapped: Sequence[bool], lap: Lap) 
         jnp.moveaxis(array, 0, -1) if own else array[..., None]
         for array, own in zip(lap, mapped, strict=True)
     )
-    p, outputs, _ = weights.shape
+    (p, outputs, _), alone = weights.shape, lanes == 1  # a lone fit has its columns last
     is_last = jnp.arange(p)[:, None] == p - 1
 
     def moved(weights: Array, change: Array, i: Array) -> Array:
         direction = jnp.where(is_last, at(last, i)[None], (at(x, i) - origin) * gains)
-        return weights + direction[:, None] * change[None]
+        return weights + (change * direction.T if alone else direction[:, None] * change[None])
 
     # Each change is applied at the start of the next step. Applied at once, XLA would
     # fuse it into the update and work it out again for every column.
     def step(i: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         weights, row, rate = moved(*carry, jnp.maximum(i - 1, 0)), at(x, i), at(rates, i)[None]
-        scores = row[:, 0] @ weights.reshape(p, -1)
+        scores = weights @ row[:, 0] if alone else row[:, 0] @ weights.reshape(p, -1)
         change = rate * correction(scores.reshape(outputs, lanes), at(y, i), seen)
         return weights, jnp.where(rate != 0, change, 0)
 
-    weights = jnp.broadcast_to(weights, (p, outputs, lanes))
-    weights, change = lax.fori_loop(0, len(x), step, (weights, jnp.zeros_like(weights[0])))
-    return jnp.moveaxis(moved(weights, change, jnp.int32(len(x) - 1)), -1, 0)
+    first = weights[..., 0].T if alone else jnp.broadcast_to(weights, (p, outputs, lanes))
+    end = lax.fori_loop(0, len(x), step, (first, jnp.zeros((outputs, lanes), x.dtype)))
+    weights = moved(*end, jnp.int32(len(x) - 1))
+    return weights.T[None] if alone else jnp.moveaxis(weights, -1, 0)

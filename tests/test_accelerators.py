@@ -1,0 +1,84 @@
+"""Without the hardware, programs can still be lowered for it, and its code paths run on a CPU."""
+
+import functools
+import re
+import sys
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+from every_model import MODELS
+from support import blobs
+
+import jaxclf as jc
+from jaxclf.core import control
+from jaxclf.study import program, runner
+from jaxclf.study.setting import Study
+from jaxclf.testing.sample import table
+
+DATA = jc.Data(*blobs(600, 20))
+
+
+@pytest.fixture
+def elsewhere(monkeypatch):
+    """Take the paths that are meant for an accelerator."""
+    on_cpu = control.on_cpu
+    for name, module in list(sys.modules.items()):
+        if name.startswith("jaxclf.") and getattr(module, "__dict__", {}).get("on_cpu") is on_cpu:
+            monkeypatch.setattr(module, "on_cpu", lambda: False)
+    yield
+    monkeypatch.undo()
+    program._compile.cache_clear()
+    jax.clear_caches()
+
+
+def assert_lowers(function, *arguments):
+    leaves, tree = jax.tree.flatten(arguments)
+    flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*jax.tree.unflatten(tree, leaves))))
+    text = jax.export.export(flat, platforms=["cuda", "tpu"])(*leaves).mlir_module()
+    assert not re.search(r"callback|lapack|stablehlo\.(send|recv|infeed|outfeed)", text)
+
+
+def test_every_fit_lowers_for_cuda_and_tpu_without_a_host_callback(elsewhere):
+    jax.clear_caches()
+    for model in MODELS.values():
+        batch = table(model, np.float32)
+        assert_lowers(
+            lambda model, key, batch: model.predict(model.fit(key, batch), batch.x),
+            *(model, jax.random.key(0), batch),
+        )
+
+
+def studies():
+    reduced = jc.Pipeline(pca=jc.PCA(3), qda=jc.QDA())
+    tuned = jc.Tuned(jc.LDA(), {"shrinkage": [0, 0.5]}, 3)
+    return [
+        *(jc.cross_validate(m, DATA, 3).error for m in (reduced, tuned, jc.Perceptron(epochs=2))),
+        jc.cross_validate(jc.KMeans(9, restarts=2), DATA, 3).error,
+        jc.cross_validate(jc.QDA(), DATA, jc.LeaveOneOut()).error,
+        jc.bootstrap(jc.LDA(), DATA, 30).e632,
+    ]
+
+
+def test_the_engines_programs_lower_too_and_give_the_same_results(request, monkeypatch):
+    expected, routes = studies(), set()
+    program._compile.cache_clear()
+    jax.clear_caches()
+    request.getfixturevalue("elsewhere")
+
+    def lowered(layout, common, own, mesh=None):
+        routes.add(layout.route)
+        assert_lowers(functools.partial(program.fit_and_score, layout), common, own)
+        return program.compiled(layout, common, own, mesh)
+
+    monkeypatch.setattr(runner, "compiled", lowered)
+    assert studies() == pytest.approx(expected)
+    assert routes == {"plain", "other folds", "subtract", "product", "update"}
+
+
+def test_the_budget_comes_from_the_devices_memory_if_it_reports_any(monkeypatch):
+    assert Study(DATA, 0).engine.memory == 2 << 30
+    device = SimpleNamespace(memory_stats=lambda: {"bytes_limit": 60 << 30})
+    monkeypatch.setattr(jax, "local_devices", lambda: [device])
+    assert (Study(DATA, 0).engine.memory, Study(DATA, 0, memory=5).engine.memory) == (30 << 30, 5)
