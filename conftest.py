@@ -1,9 +1,10 @@
 """Settings for all tests, the examples in the docs included."""
 
+import gc
 import os
 from importlib.metadata import version
 
-# Most of the suite's time is compilation. Studies set their own options.
+# Most of the suite's time is compilation.
 os.environ.setdefault(
     "XLA_FLAGS",
     "--xla_backend_optimization_level=0"
@@ -11,10 +12,20 @@ os.environ.setdefault(
 )
 
 import jax
+import pytest
 from hypothesis import settings
+
+from jaxclf.core.housekeeping import make_room
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_numpy_dtype_promotion", "strict")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
+gc.set_threshold(100_000)  # tracing makes many objects, and next to no garbage
+
+
+@pytest.fixture(autouse=True)
+def _few_programs():
+    """The pure layer, unlike the front door, leaves this to its caller."""
+    make_room()

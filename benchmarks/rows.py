@@ -67,10 +67,10 @@ def _each(kinds: str, models: str, shapes: str, target: float | None) -> list[Ro
     ]
 
 
-LARGE, FRESH = "200000x64x10", "1200x20x3*"
+LARGE, FRESH = "200000x64x10", "1300x14x4*"
 ROWS = [
     *_each("folds", "LDA QDA NaiveBayes", f"846x18x4 4435x36x6 {FRESH}", 50),
-    *_each("folds", "LDA", "3000x12x26* 1200x20x3s*", 50),
+    *_each("folds", "LDA", "3000x12x26* 1300x14x4s*", 50),
     *_each("folds", "NaiveBayes", "150x400x2*", 50),
     *_each("folds", "NearestMean LeastSquares", FRESH, 50),
     *_each("bootstrap", "LDA", f"846x18x4 {FRESH}", 50),
@@ -78,7 +78,7 @@ ROWS = [
     *_each("nested", "RDA", f"569x30x2 {FRESH}", 50),
     *_each("loo", "LDA QDA", f"4435x36x6 {FRESH}", 2),
     *_each("folds", "Perceptron", f"569x30x2 4435x36x6 {FRESH}", 20),
-    *_each("sweep", "Adaline", FRESH, 20),
+    *_each("sweep", "Adaline", f"1200x20x3 {FRESH}", 20),
     *_each("sweep", "MLP", f"846x18x4 {FRESH}", 30),
     *_each("folds", "Logistic", FRESH, None),
     *_each("restarts", "KMeans", "1000x8x6 1000x5x9*", 5),
@@ -86,11 +86,11 @@ ROWS = [
     *_each("rates", "Oja Sanger", "2000x64x10", 1),
     *_each("fit", "LDA QDA RDA NaiveBayes NearestMean LeastSquares Logistic", LARGE, 2),
     *_each("fit", "Perceptron Adaline MLP PCA Standardize MinMax Impute", LARGE, 2),
-    *_each("fit", "LDA QDA PCA", "300000x24x3s*", 2),
+    *_each("fit", "LDA QDA PCA", "250000x40x5s*", 2),
     *_each("fit", "MLP", "4435x36x6", 2),
     *_each("fit", "PCA", "500x20000x10", 2),
-    *_each("fit", "KMeans", "200000x8x8 200000x32x64 150000x20x30s*", 2),
-    *_each("fit", "OnlineKMeans LVQ", "100000x16x12*", 2),
+    *_each("fit", "KMeans", "200000x8x8 200000x32x64 120000x24x20s*", 2),
+    *_each("fit", "OnlineKMeans LVQ", "80000x12x10*", 2),
     *_each("fit", "GLVQ GMLVQ SOM", "2000x16x6", 20),
     *_each("fit", "SOM", "1500x9x4*", 20),
     *_each("fit", "Oja Sanger APEX Hebb Instar", "2000x64x10", 1),

@@ -1,6 +1,7 @@
 """Time jaxclf beside its fastest peers: `python benchmarks/run.py [--write] [PATTERN]`."""
 
 import argparse
+import functools
 import json
 import math
 import os
@@ -77,12 +78,13 @@ def measure(number: int, row: Row) -> str:
     return f"{_title(row)} {' | '.join(cells)} |"
 
 
+@functools.cache
 def _machine() -> str:
-    import jax
-
+    asking = [sys.executable, "-c", "import jax; print(jax.devices()[0].device_kind)"]
+    kind = subprocess.check_output(asking, text=True).strip()  # a GPU is left to the workers
     names = "jax", "numpy", "scikit-learn"
     versions = ", ".join(f"{name} {version(name)}" for name in names)
-    device = f"{os.cpu_count()} {platform.machine()} cores, device {jax.devices()[0].device_kind}"
+    device = f"{os.cpu_count()} {platform.machine()} cores, device {kind}"
     return f"{device}; Python {platform.python_version()}, {versions}."
 
 
@@ -113,18 +115,22 @@ def main() -> None:
     )
     parser.add_argument("--write", action="store_true", help=f"replace those rows in {PAGE.name}")
     options, lines = parser.parse_args(), {}
+
+    def report(key: Any) -> None:
+        print(lines[key], flush=True)
+        if options.write:
+            _write(lines)
+
     print(HEADER)
     for number, row in enumerate(rows.ROWS):
         if re.search(options.pattern, " ".join(row[:3])):
             lines[row] = measure(number, row)
-            print(lines[row], flush=True)
+            report(row)
     for name in (figure.__name__ for figure in scale.FIGURES):
         if re.search(options.pattern, name):
             command = [sys.executable, HERE / "scale.py", name]
             lines[name] = subprocess.check_output(command, env=VARIABLES, text=True).strip()
-            print(lines[name], flush=True)
-    if options.write:
-        _write(lines)
+            report(name)
 
 
 if __name__ == "__main__":

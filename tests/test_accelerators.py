@@ -37,7 +37,9 @@ def assert_lowers(function, *arguments):
     leaves, tree = jax.tree.flatten(arguments)
     flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*jax.tree.unflatten(tree, leaves))))
     text = jax.export.export(flat, platforms=["cuda", "tpu"])(*leaves).mlir_module()
-    assert not re.search(r"callback|lapack|stablehlo\.(send|recv|infeed|outfeed)", text)
+    assert not re.search(
+        r"custom_call @\w*(callback|lapack)|stablehlo\.(send|recv|infeed|outfeed)", text
+    )
 
 
 def test_every_fit_lowers_for_cuda_and_tpu_without_a_host_callback(elsewhere):

@@ -1,5 +1,6 @@
 """The compiler's settings for a CPU, where compiling is most of a small study's time."""
 
+import os
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ from jaxclf.core.threads import workers
 
 
 def compiler_options(hasty: bool = False, loops: bool = True) -> dict[str, Any]:
-    """Options for a program at the top level.
+    """Options for a program at the top level, but for those that `XLA_FLAGS` sets.
 
     Args:
         hasty: do not optimize, since it has little to do.
@@ -26,4 +27,5 @@ def compiler_options(hasty: bool = False, loops: bool = True) -> dict[str, Any]:
         options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
     if jax.__version_info__ < (0, 11) and (hasty or not loops):
         options["xla_cpu_use_fusion_emitters"] = False  # twice as quick, but it slows a scan
-    return options
+    flags = os.environ.get("XLA_FLAGS", "")
+    return {name: value for name, value in options.items() if f"--{name}" not in flags}

@@ -13,6 +13,7 @@ from jax import Array, lax
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
 from jaxclf.core.handover import Window
+from jaxclf.core.housekeeping import note_trace
 from jaxclf.core.precision import cast, refuse_silent_downcast, working_dtype
 from jaxclf.core.record import Record
 from jaxclf.core.settings import Settings
@@ -51,6 +52,7 @@ def pure(method: Method) -> Method:
     @functools.partial(jax.jit, inline=True)
     @functools.wraps(method)
     def compiled(*arguments: Any) -> Any:
+        note_trace()
         with jax.default_matmul_precision("highest"):
             if isinstance(arguments[-1], Window):
                 return arguments[-1].map(functools.partial(method, *arguments[:-1]))

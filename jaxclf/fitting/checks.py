@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxclf.core.batch import Batch
 from jaxclf.core.handover import on_device
+from jaxclf.core.housekeeping import make_room
 from jaxclf.core.model import Classifier, Model
 from jaxclf.core.precision import data_precision
 from jaxclf.core.settings import Settings
@@ -95,6 +96,7 @@ def require_two_classes(data: Data) -> None:
 
 def bind(model: Model, data: Data) -> Model:
     """Check a model against the data, and put its per-class values in class order."""
+    make_room()
     require_model(model)
     require_data(data)
     if isinstance(model.final, Classifier):

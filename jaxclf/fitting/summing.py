@@ -83,7 +83,7 @@ def large_fit(model: Any, data: Data) -> Any:
 
     def block(start: int) -> Sums:
         y, weight = (padded(each[start : start + size], size) for each in (whole.y, whole.weight))
-        x = Window.of(whole.x, start, size // tile, tile)
+        x = Window.of(data.x, start, size // tile, tile)
         return jax.device_get(_block_sums()(model, like, origin, x, y, weight))
 
     for _ in range(3):  # a second pass is needed only if an origin was far from its class's mean
@@ -102,7 +102,7 @@ def _plus(total: Sums, part: Sums) -> Sums:
 
 
 @pure
-def _class_origins(model: Any, like: Batch, central: Array) -> Array:
+def _class_origins(model: Any, like: Batch, central: Any) -> Array:
     return origins(model, like, central)[:-1]
 
 

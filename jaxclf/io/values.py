@@ -98,10 +98,8 @@ def with_plain_numbers(column: Any, name: str, decimal: str | None, commas: bool
         return np.array([*numbers, np.nan], float)[column.codes]
     if 2 * numbers.count(None) > len(numbers) or not any(texts):
         return column
-    return Factor.of(
-        [old if n is None else repr(n) for old, n in zip(column.found, numbers, strict=True)],
-        column.codes,
-    )
+    spelled = zip(column.found, plain, numbers, strict=True)
+    return Factor.of([old if n is None else new or old for old, new, n in spelled], column.codes)
 
 
 def _decimal_mark(texts: list[str], name: str, commas: bool) -> str:

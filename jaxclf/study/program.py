@@ -135,7 +135,7 @@ def compiled(layout: Layout, common: Common, own: Own, mesh: Any = None) -> Prog
     return _compile(layout, mesh, tree, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=48)  # see `core.housekeeping` for why they are few
 def _compile(layout: Layout, mesh: Any, tree: Any, shapes: tuple[Any, ...]) -> Program:
     blank = [jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(t)) for shape, t in shapes]
     common, own = jax.tree.unflatten(tree, blank)

@@ -69,7 +69,7 @@ class Runner:
             batch,
             summing.applies(self.model, data, batch),
         )
-        rowwise = job.plan.width == 1 and jax.tree.structure(job.plan.sample).num_leaves == 1
+        rowwise = job.plan.width == 1 and len(jax.tree.leaves(job.plan.sample)) == 1
         rowwise &= not (job.plan.draws or self.paired or getattr(job.scorer, "training", False))
         if rowwise and work.sums and all(getattr(job.models[i], "updates", False) for i in members):
             work = work._replace(updates=True)

@@ -122,7 +122,7 @@ def test_a_row_on_top_of_prototypes_of_two_classes_gives_a_finite_update(model):
 def test_relevances_find_the_column_that_matters():
     y = np.arange(200) % 2
     x = np.random.default_rng(0).normal(size=(200, 5)) + np.outer(y, [0, 0, 3, 0, 0])
-    relevances = jc.fit(jc.GMLVQ(2), jc.Data(x, y)).state.relevances
+    relevances = jc.fit(jc.GMLVQ(2, epochs=100), jc.Data(x, y)).state.relevances
     assert (relevances.sum(), relevances[2] > 0.8) == (pytest.approx(1), True)
 
 

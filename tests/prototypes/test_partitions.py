@@ -39,7 +39,10 @@ def test_from_rs_starts_lloyd_ends_where_r_does(name):
 @pytest.mark.parametrize("name", SETS)
 def test_200_restarts_of_transfers_reach_rs_best(name):
     data, expected = train_and_test(name)[0], R["datasets"][name]["kmeans"]
-    state = jc.fit(jc.TransferKMeans(expected["k"], restarts=200), data).state
+    model = jc.TransferKMeans(expected["k"], restarts=200)
+    with jax.enable_x64(True):  # here the running outweighs the compiling
+        fit = jax.jit(model.fit, compiler_options={"xla_backend_optimization_level": 2})
+        state = jax.device_get(fit(jax.random.key(0), data.batch()))
     assert state.criterion <= 1.005 * expected["best_of_200"]["tot_withinss"]
     assert state.runs.criterion.shape == (200,)
 

@@ -95,6 +95,6 @@ def _scan(correction: Correction, lanes: int, mapped: Sequence[bool], lap: Lap) 
         return weights, jnp.where(rate != 0, change, 0)
 
     first = weights[..., 0].T if alone else jnp.broadcast_to(weights, (p, outputs, lanes))
-    end = lax.fori_loop(0, len(x), step, (first, jnp.zeros((outputs, lanes), x.dtype)))
-    weights = moved(*end, jnp.int32(len(x) - 1))
+    weights, change = lax.fori_loop(0, len(x), step, (first, jnp.zeros((outputs, lanes), x.dtype)))
+    weights = moved(weights, change, jnp.int32(len(x) - 1))
     return weights.T[None] if alone else jnp.moveaxis(weights, -1, 0)
