@@ -54,6 +54,11 @@ class EmpiricalPosterior(OnePass, Probabilistic):
     bins: int = 20
     bandwidth: Real = 1.0
 
+    def __new__(cls, model: Any = None, *options: Any, **named: Any) -> Any:
+        if hasattr(model, "inside"):  # a tuned rule tunes the whole
+            return model.inside("model", lambda rule: cls(rule, *options, **named))
+        return super().__new__(cls, **named)
+
     def validate(self) -> None:
         if not (isinstance(self.model, Model) and isinstance(self.model.final, Classifier)):
             raise TypeError(f"EmpiricalPosterior wraps a classifier, not {self.model!r}.")

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import jax
@@ -12,8 +12,12 @@ import numpy as np
 
 @contextmanager
 def data_precision() -> Iterator[None]:
-    """Let float64 arrays stay float64 in this thread, on hardware that has the type."""
-    with jax.enable_x64(jax.default_backend() != "tpu"):
+    """Let float64 arrays stay float64 in this thread, on hardware that has the type.
+
+    A mesh that the caller has set is put aside, since the library places its own arrays.
+    """
+    aside = nullcontext() if jax.sharding.get_abstract_mesh().empty else jax.set_mesh(None)
+    with aside, jax.enable_x64(jax.default_backend() != "tpu"):
         yield
 
 

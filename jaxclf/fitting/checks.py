@@ -10,7 +10,7 @@ import numpy as np
 from jaxclf.core.batch import Batch
 from jaxclf.core.handover import on_device
 from jaxclf.core.housekeeping import make_room
-from jaxclf.core.model import Classifier, Model
+from jaxclf.core.model import Classifier, Coder, Model
 from jaxclf.core.precision import data_precision
 from jaxclf.core.settings import Settings
 from jaxclf.fitting.cells import as_number, listed, tidy
@@ -103,6 +103,8 @@ def bind(model: Model, data: Data) -> Model:
         require_labels(data)
     model.check(data.columns)
     require_room(model, data)
+    if isinstance(model, Coder):
+        _require_squares(model, data)
     if model.is_random:
         limit = min(MOST_VISITS, MOST_VISITS_PER_ROW * len(data))
         if (visits := data.weight.sum()) > limit:
@@ -111,6 +113,17 @@ def bind(model: Model, data: Data) -> Model:
                 f"the limit for this table is {limit:,}. Divide the weights by their mean."
             )
     return _in_class_order(model, data.classes.tolist())
+
+
+def _require_squares(model: Model, data: Data) -> None:
+    """Refuse rows so close together that their squared distances would all be zero."""
+    rows = slice(None, None, max(len(data) // 256, 1))
+    x = data.x[rows][data.weight[rows] > 0]
+    if len(x) and 0 < np.ptp(x, axis=0).max() < 1e3 * np.finfo(x.dtype).tiny ** 0.5:
+        raise ValueError(
+            f"The rows differ too little for {type(model).__name__} to square their distances in "
+            f"{x.dtype}. Multiply them by a constant, or put Standardize in a Pipeline."
+        )
 
 
 def require_room(model: Model, data: Data) -> None:

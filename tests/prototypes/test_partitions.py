@@ -182,6 +182,12 @@ def test_a_senseless_codebook_is_refused(make, message):
         jc.fit(make(), jc.Data([0, 2, 10, 12]))
 
 
+@pytest.mark.parametrize("model", [jc.KMeans(2), jc.SOM(2), jc.PCA(), jc.Oja()])
+def test_distances_that_would_underflow_are_refused(model):
+    with pytest.raises(ValueError, match="differ too little"):
+        jc.fit(model, jc.Data(np.float32([1e-24, 2e-24, 9e-24])))
+
+
 def test_silhouettes_and_the_rand_index_are_the_peers():
     (x, y), random = blobs(300, 20), np.random.default_rng(0)
     y[0], other, weight = 7, random.integers(4, size=300), random.integers(1, 4, 300)

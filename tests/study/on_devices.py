@@ -37,5 +37,7 @@ if __name__ == "__main__":
         jax.distributed.initialize(address, 2, int(cluster[1]), coordinator_bind_address=address)
     count = jax.device_count()
     mesh = jax.make_mesh((2, 2), ("a", "b")) if count == 4 else jax.make_mesh((count,), ("fits",))
+    if count == 4:  # as users of other sharded code will have done
+        jax.set_mesh(mesh)
     found = results(Path(folder), mesh if count > 1 else None)
     Path(folder, f"{jax.process_index()}.json").write_text(json.dumps(found))

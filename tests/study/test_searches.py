@@ -79,6 +79,7 @@ def test_a_tuned_model_goes_wherever_a_model_does():
     result = jc.compare({"qda": jc.QDA(), "tuned": tuned, "plain": plain}, DATA, FOLDS)
     assert result.errors["tuned"] == result.errors["plain"] != result.errors["qda"]
     assert result.apparent["tuned"] == result.apparent["plain"]
+    assert jc.fit(jc.EmpiricalPosterior(tuned), DATA).model == jc.EmpiricalPosterior(plain)
     for study in (
         lambda model: jc.bootstrap(model, DATA, 20).e632_plus,
         lambda model: jc.learning_curve(model, DATA, [0.5, 1], FOLDS).held_out,
