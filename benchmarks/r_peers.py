@@ -16,9 +16,9 @@ WORK = {
     ("loo", "QDA"): ("R, MASS", _LOO.format("qda")),
     ("bootstrap", "LDA"): (
         "R, ipred",
-        "ipred::errorest(y ~ ., data.frame(x, y), MASS::lda, function(o, newdata) "
-        'predict(o, newdata)$class, "boot", '
-        f"ipred::control.errorest(nboot = {rows.REPLICATES} * share))$error",
+        "ipred::errorest(y ~ ., data.frame(x, y), model = MASS::lda, "
+        'predict = function(object, newdata) predict(object, newdata)$class, estimator = "boot", '
+        f"est.para = ipred::control.errorest(nboot = {rows.REPLICATES} * share))$error",
     ),
     ("fit", "KMeans"): ("R, kmeans", _MEANS.format("x[1:k, ], 10", "Lloyd")),
     ("restarts", "KMeans"): ("R, kmeans", _MEANS.format("k, 300, 100", "Lloyd")),

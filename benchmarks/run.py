@@ -40,7 +40,7 @@ def side(number: int, name: object) -> dict[str, Any]:
             figures |= json.loads(line)
             figures.setdefault("cold", time.perf_counter() - start - figures.get("making", 0))
     if process.returncode:
-        raise RuntimeError(f"{rows.ROWS[number]} failed for {name}.")
+        raise ChildProcessError(f"{rows.ROWS[number]} failed for {name}.")
     return figures
 
 
@@ -114,7 +114,7 @@ def main() -> None:
         "pattern", nargs="?", default="", help="time only rows that match, as 'fit QDA'"
     )
     parser.add_argument("--write", action="store_true", help=f"replace those rows in {PAGE.name}")
-    options, lines = parser.parse_args(), {}
+    options, lines, failures = parser.parse_args(), {}, []
 
     def report(key: Any) -> None:
         print(lines[key], flush=True)
@@ -124,13 +124,17 @@ def main() -> None:
     print(HEADER)
     for number, row in enumerate(rows.ROWS):
         if re.search(options.pattern, " ".join(row[:3])):
-            lines[row] = measure(number, row)
-            report(row)
+            try:
+                lines[row] = measure(number, row)
+                report(row)
+            except ChildProcessError as error:  # the other rows are still worth their time
+                failures.append(str(error))
     for name in (figure.__name__ for figure in scale.FIGURES):
         if re.search(options.pattern, name):
             command = [sys.executable, HERE / "scale.py", name]
             lines[name] = subprocess.check_output(command, env=VARIABLES, text=True).strip()
             report(name)
+    sys.exit("\n".join(failures) or 0)
 
 
 if __name__ == "__main__":

@@ -65,6 +65,7 @@ def page() -> str:
     public = {name: getattr(jc, name) for name in sorted(jc.__all__, key=str.lower)}
     public |= {f"plot.{name}": getattr(jc.plot, name) for name in jc.plot.__all__}
     public |= {"sklearn.Estimator": jaxclf.sklearn.Estimator, "Hebbian": jc.Oja.__base__}
+    public |= {"SeveralOutputs": jc.Sanger.__base__}
     public = {name: item for name, item in public.items() if not inspect.ismodule(item)}
     parts, shown = (
         ["# Reference\n\n`docs/make_api.py` writes this page from the docstrings."],

@@ -45,7 +45,7 @@ from .fitting.agreement import silhouettes as silhouettes
 from .fitting.data import Data as Data
 from .fitting.description import register as register
 from .fitting.fitted import Fitted as Fitted
-from .fitting.fitted import fit as fit
+from .fitting.front_door import fit as fit
 from .fitting.stakes import reject_costs as reject_costs
 from .io import datasets as datasets
 from .io.images import compress as compress

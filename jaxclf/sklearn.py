@@ -14,7 +14,8 @@ from jaxclf.core.nearest import Quantizer
 from jaxclf.core.settings import Settings
 from jaxclf.fitting import checks
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted, fit
+from jaxclf.fitting.fitted import Fitted
+from jaxclf.fitting.front_door import fit
 
 __all__ = ["Estimator"]
 

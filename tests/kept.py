@@ -1,4 +1,4 @@
-"""A fit of each family, whose files in `io/kept/` every later release must open.
+"""A fit of each family and a study, whose files in `io/kept/` every later release must open.
 
 `python tests/kept.py` writes the files that are not there yet. It never replaces one.
 """
@@ -11,6 +11,7 @@ import optax
 
 import jaxclf as jc
 from jaxclf.io.saving import VERSION
+from jaxclf.study import checkpoints
 
 FOLDER = Path(__file__).parent / "io" / "kept"
 IRIS = jc.datasets.iris()[::5]
@@ -44,7 +45,13 @@ def answers(fitted, data):
     return (fitted.scores if classifies else fitted.squared_error)(data[::7])
 
 
+def study(checkpoint):
+    return jc.sweep(jc.LDA(), {"shrinkage": [0, 1]}, IRIS, jc.KFold(3), checkpoint=checkpoint)
+
+
 if __name__ == "__main__":
+    if not (path := FOLDER / f"sweep.{checkpoints.VERSION}.sqlite").exists():
+        study(path)
     for name, model in MODELS.items():
         if not (path := FOLDER / f"{name}.{VERSION}.model").exists():
             data = data_for(name)

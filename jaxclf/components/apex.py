@@ -1,15 +1,13 @@
 """Adaptive principal component extraction."""
 
-import dataclasses
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.components.hebbian import Hebbian, HebbianState
+from jaxclf.components.hebbian import HebbianState, SeveralOutputs
 from jaxclf.core.batch import Batch
 from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.record import Real
 from jaxclf.core.spread import Seen
 
 
@@ -26,25 +24,14 @@ class APEXState(HebbianState):
         return self.weights[1]
 
 
-class APEX(Hebbian):
+class APEX(SeveralOutputs):
     """Oja's rule for each output, with anti-Hebbian lateral weights (Kung and Diamantaras, 1990).
 
     y_j = w_jᵀx + Σ_{i<j} c_ji y_i. The c tend to zero, and the w_j to the principal axes.
-
-    Attributes:
-        components: the number of outputs. The other arguments are those of `Hebbian`.
-        active: use only so many of them. It is a leaf, so `vmap` runs over it.
+    The arguments are those of `SeveralOutputs`.
     """
 
-    components: int
-    active: Real | None = dataclasses.field(default=None, kw_only=True)
-
-    size = "components"
     kind = APEXState
-
-    def validate(self) -> None:
-        super().validate()
-        self.require_count("components")
 
     def first_weights(self, key: Array, batch: Batch, seen: Seen) -> Any:
         lateral = jnp.zeros((self.components, self.components), batch.x.dtype)

@@ -1,6 +1,6 @@
 """What the Hebbian rules share: centering, starts, and rates that suit the data's variance."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, field
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from jaxclf.core.draws import ranks, seed_of, uniform
 from jaxclf.core.loops.online import Online
 from jaxclf.core.loops.progress import OnlineState
 from jaxclf.core.precision import derived
+from jaxclf.core.record import Real
 from jaxclf.core.schedules import Annealed, Rate
 from jaxclf.core.spread import Seen, Spread
 
@@ -140,3 +141,21 @@ class Hebbian(Online, Projector):
 
     def observe(self, state: HebbianState, batch: Batch) -> dict[str, Any]:
         return {"weights": jnp.where(state.seen.varied[None], state.forward, 0)}
+
+
+class SeveralOutputs(Hebbian):
+    """A Hebbian rule that learns several components.
+
+    Attributes:
+        components: the number of outputs. The other arguments are those of `Hebbian`.
+        active: use only so many of them. It is a leaf, so `vmap` runs over it.
+    """
+
+    components: int
+    active: Real | None = field(default=None, kw_only=True)
+
+    size = "components"
+
+    def validate(self) -> None:
+        super().validate()
+        self.require_count("components")

@@ -1,35 +1,20 @@
 """Sanger's rule, the generalized Hebbian algorithm."""
 
-import dataclasses
-
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.components.hebbian import Hebbian, HebbianState
+from jaxclf.components.hebbian import HebbianState, SeveralOutputs
 from jaxclf.core.batch import Batch
 from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.record import Real
 
 
-class Sanger(Hebbian):
+class Sanger(SeveralOutputs):
     """ΔW = a_t (y xᵀ - LT[y yᵀ] W), with y = Wx on centered x (Sanger, 1989).
 
     LT keeps the diagonal and what is below it, so each output learns by Oja's rule from what
     the earlier ones leave. The rows of W tend to the principal axes, in order.
-
-    Attributes:
-        components: the number of outputs. The other arguments are those of `Hebbian`.
-        active: use only so many of them. It is a leaf, so `vmap` runs over it.
+    The arguments are those of `SeveralOutputs`.
     """
-
-    components: int
-    active: Real | None = dataclasses.field(default=None, kw_only=True)
-
-    size = "components"
-
-    def validate(self) -> None:
-        super().validate()
-        self.require_count("components")
 
     @stochastic
     def step(self, state: HebbianState, batch: Batch, rate: Array) -> tuple[Array, Array]:

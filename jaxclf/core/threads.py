@@ -38,7 +38,7 @@ def in_threads(
     try:
         for task in tasks:
             waiting.append(pool.submit(run, task))
-            if len(waiting) > 4 * threads:
+            while waiting and (waiting[0].done() or len(waiting) > 4 * threads):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

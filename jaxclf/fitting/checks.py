@@ -61,6 +61,12 @@ def require_model(model: Any) -> Any:
     return model
 
 
+def makes_codes(model: Any) -> bool:
+    """Whether a model is judged by what its codes lose, without labels."""
+    final = getattr(model, "final", None)
+    return isinstance(final, Coder) and not isinstance(final, Classifier)
+
+
 def numbers(data: Any, weight: Any = None) -> Data:
     """A `Data`, or what makes one, whose live rows are numbers without gaps."""
     if isinstance(data, Data) and weight is not None:

@@ -1,9 +1,9 @@
-"""`fit`, and the fitted model that speaks the user's labels."""
+"""The fitted model, which speaks the user's labels."""
 
 import dataclasses
 import functools
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,25 +11,20 @@ import jax
 import numpy as np
 
 from jaxclf.core.columns import Column
-from jaxclf.core.control import on_cpu
 from jaxclf.core.decisions import Policy
-from jaxclf.core.handover import Window, padded, tile_rows
 from jaxclf.core.loops.iterative import Iterative
-from jaxclf.core.model import Classifier, Coder, Model, pure
+from jaxclf.core.model import Classifier, Coder, pure
 from jaxclf.core.nearest import Quantizer
 from jaxclf.core.precision import data_precision
 from jaxclf.core.status import Status, failed
-from jaxclf.core.threads import in_threads, workers
-from jaxclf.fitting import checks, pieces, rounds
+from jaxclf.fitting import checks, pieces
+from jaxclf.fitting.blocks import in_blocks
 from jaxclf.fitting.cells import array_row
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.evaluation import Evaluation, confusion_matrix
 from jaxclf.fitting.history import History
-from jaxclf.fitting.procedure import Procedure
 from jaxclf.fitting.schema import Schema, Table
 from jaxclf.fitting.stakes import Stakes, require_posteriors
-
-_BLOCK_CELLS = 2**21  # a block's rows and its scratch space then stay in the cache
 
 
 def cause(status: Any, culprit: Any, classes: np.ndarray) -> str:
@@ -165,7 +160,7 @@ class Fitted:
             k = len(self.model.final_state(self.state).centers)
             if len(stray := np.setdiff1d(codes, np.arange(k))):
                 raise ValueError(f"{self._name}'s codes run from 0 to {k - 1}, not {stray[0]}.")
-        return self._in_blocks(self.model.decode, codes.astype(like.dtype), len(self.center))
+        return in_blocks(self.model.decode, self.state, codes.astype(like.dtype), len(self.center))
 
     def undone(self, rows: np.ndarray) -> np.ndarray:
         """Rows in the units of a pipeline's last stage, taken back to those of the data."""
@@ -221,19 +216,20 @@ class Fitted:
     def update(self, data: Data) -> Self:
         """Go on learning from more rows. This object stays as it is."""
         checks.require_data(data)
-        labeled = len(self.classes) and isinstance(self.model.final, Classifier)
-        data = data.conform(self.schema, self.classes if labeled else None, learn=True)
+        if checks.makes_codes(self.model) or not len(self.classes):
+            data = data.unlabeled()
+        data = data.conform(self.schema, self.classes, learn=True)
         checks.bind(self.model, data)
         state = pieces.resumed(self.model, self.state, data)
         earlier = None if self.model.final_state(self.state).history is None else self.history
         updated = dataclasses.replace(self, state=state, earlier=earlier)
-        return updated._checked(stream=True)
+        return updated.checked(stream=True)
 
     @property
     def _name(self) -> str:
         return type(self.model.final).__name__
 
-    def _checked(self, stream: bool) -> Self:
+    def checked(self, stream: bool) -> Self:
         """Raise if the fit failed, unless more rows of a stream may yet mend it."""
         mendable = stream and self.status in (Status.TOO_FEW_ROWS, Status.SINGULAR)
         if not mendable:
@@ -277,30 +273,7 @@ class Fitted:
             if table is not None and not np.isfinite(block).all():
                 check_all()
 
-        return self._in_blocks(method, rows, cells, check)
-
-    def _in_blocks(
-        self, method: Callable[[Any, Any], Any], rows: np.ndarray, cells: int, check: Any = id
-    ) -> Any:
-        n = len(rows)
-        size = 1 << max(
-            4,
-            (
-                min(n, max(_BLOCK_CELLS // cells // (2 if self.model.degree else 4), 256)) - 1
-            ).bit_length(),
-        )
-        with data_precision():
-            state = jax.device_put(self.state) if n > size else self.state
-
-        # Other models may have work to do for each tile, whatever its size.
-        tile = min(tile_rows(rows[:1].size or 1), size) if self.model.degree and on_cpu() else size
-
-        def run(start: int) -> np.ndarray:
-            check(block := rows[start : start + size])
-            given = Window.of(rows, start, size // tile, tile) if n > size else padded(block, size)
-            return np.asarray(method(state, given))[: len(block)]
-
-        return np.concatenate(list(in_threads(run, range(0, max(n, 1), size), workers())))
+        return in_blocks(method, self.state, rows, cells, bool(self.model.degree), check)
 
     def __repr__(self) -> str:
         return f"Fitted({self.model!r}, classes={self.classes.tolist()}, status={self.status.name})"
@@ -312,58 +285,3 @@ def require_fitted(fitted: Any) -> Fitted:
         raise TypeError(f"Expected the result of jaxclf.fit, not {fitted!r}.")
     fitted.require_usable()
     return fitted
-
-
-def fit(
-    model: Any,
-    data: Data | Iterable[Data],
-    key: checks.Key = 0,
-    *,
-    stream: bool = False,
-    mesh: Any = None,
-) -> Fitted:
-    """Fit a model to data, or to one piece after another.
-
-    Args:
-        data: a `Data`, or an iterator of them, of which the first declares the classes.
-        stream: more rows will follow through `update`, so having too few so far is an error
-            only at `predict`. Data that declare their classes start a stream too.
-        mesh: from `jax.make_mesh`: divide the rows among its devices. That is for models of
-            moments and `KMeans`; a `Tuned` model divides its fits.
-
-    Raises:
-        ValueError: if the model cannot use the data, or the fit fails.
-    """
-    if isinstance(model, Procedure):
-        return model.fit(data, key, mesh=mesh)
-    if isinstance(data, Iterator | list | tuple):
-        return _fit_pieces(model, iter(data), key, stream, mesh)
-    data = checks.require_data(data)
-    model, bits, stream = (
-        checks.bind(model, data),
-        checks.key_bits(key),
-        stream or data.declares_classes,
-    )
-    if not stream:
-        checks.require_rows(model, data)
-    if isinstance(model.final, Classifier) and not data.declares_classes:
-        checks.require_two_classes(data)
-    if mesh is not None:
-        state = pieces.sharded(model, bits, data, mesh)
-    else:
-        state = (rounds if rounds.wanted(model, data) else pieces).fitted(model, bits, data)
-    center = np.nan_to_num(data.x[np.flatnonzero(data.weight)[:256]]).mean(axis=0)
-    return Fitted(model, state, data.classes, data.schema, center)._checked(stream)
-
-
-def _fit_pieces(
-    model: Model, parts: Iterator[Data], key: checks.Key, stream: bool, mesh: Any
-) -> Fitted:
-    if mesh is not None:
-        raise TypeError("A mesh divides the rows of one Data, and takes no pieces.")
-    if (first := next(parts, None)) is None:
-        raise ValueError("There are no pieces of data. An iterator can be read only once.")
-    fitted = fit(model, checks.require_data(first), key, stream=True)
-    for part in parts:
-        fitted = fitted.update(part)
-    return fitted._checked(stream)

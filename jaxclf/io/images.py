@@ -9,7 +9,8 @@ import numpy as np
 from jaxclf.core.model import Classifier, Coder
 from jaxclf.fitting import checks
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted, fit
+from jaxclf.fitting.fitted import Fitted
+from jaxclf.fitting.front_door import fit
 
 
 @dataclass(frozen=True)

@@ -96,25 +96,25 @@ def _first_lines(lines: Iterable[str]) -> list[str]:
 
 
 def _separated(sample: list[str], separator: str | None, single: bool) -> tuple[str, list[_Record]]:
+    """The separator on which most records agree, and the records."""
     # A semicolon or a tab wins a tie, since the commas of such a file are decimal ones.
-    for marks in [separator] if separator else ["\t;,|", " "]:
-        options = {mark: _records(sample, mark) for mark in marks}
-        best = max(options, key=lambda mark: _agreement(options[mark]))
-        if not options[best]:
-            raise ValueError(
-                "The file has no rows. It needs a header and at least one row of data."
-            )
-        agreeing = _agreement(options[best])
-        if (
-            single
-            and agreeing < len(options[best]) - 1
-            and not any(r.width > 1 for r in options[best][:1])
-        ):
-            return separator or "\t", _records(sample, separator or "\t")
-        if 2 * agreeing > len(options[best]) * (best == " "):
-            return best, options[best]
-        if single:
-            return best, options[best]
+    options = {mark: _records(sample, mark) for mark in separator or "\t;,|"}
+    best = max(options, key=lambda mark: _agreement(options[mark]))
+    if not (records := options[best]):
+        raise ValueError("The file has no rows. It needs a header and at least one row of data.")
+    spaced = [] if separator else _records(sample, " ")
+    by_spaces = 2 * _agreement(spaced) > len(spaced)
+    if (
+        single
+        and not by_spaces
+        and records[0].width == 1
+        and _agreement(records) < max(len(records) - 1, 1)
+    ):
+        return separator or "\t", options[separator or "\t"]
+    if _agreement(records):
+        return best, records
+    if by_spaces:
+        return " ", spaced
     raise ValueError(
         "The file has a single column, and a table needs a feature and a label. "
         "Separate them by commas, semicolons or tabs, or set the separator."

@@ -65,18 +65,21 @@ def _stabilities(study: Study, models: Sequence[Any], replicates: int) -> list[S
         raise TypeError(f"{type(final).__name__} makes no classes. Use one such as KMeans.")
     live, indices = study.live, np.full((len(models), replicates + 1), np.nan)
     whole, criteria = np.zeros((len(models), len(live)), int), np.zeros(len(models))
+    early: list[Any] = [[] for _ in models]
 
     def collect(chunk: Chunk) -> None:
         for (i, j), status in np.ndenumerate(chunk.results["status"]):
-            candidate, number, codes = (
-                chunk.candidates[i],
-                chunk.numbers[j],
-                chunk.results["codes"][i, j],
-            )
+            model, number = chunk.candidates[i], chunk.numbers[j]
+            due = [] if failed(status) else [(number, chunk.results["codes"][i, j])]
             if number == 0:
-                whole[candidate], criteria[candidate] = codes, chunk.results["criterion"][i, j]
-            if not failed(status):
-                indices[candidate, number] = rand_index(whole[candidate], codes, live.weight)
+                whole[model] = chunk.results["codes"][i, j]
+                criteria[model] = chunk.results["criterion"][i, j]
+                due, early[model] = early[model], None
+            if early[model] is not None:  # the fit on the data has not come yet
+                early[model] += due
+                continue
+            for number, codes in due:
+                indices[model, number] = rand_index(whole[model], codes, live.weight)
 
     study.run(
         [

@@ -9,12 +9,13 @@ import numpy as np
 
 from jaxclf.core.status import failed
 from jaxclf.fitting import checks
+from jaxclf.fitting.checks import makes_codes
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.evaluation import confusion_matrix
 from jaxclf.fitting.stakes import require_posteriors
 from jaxclf.study.estimates import Estimate
 from jaxclf.study.jobs import Chunk
-from jaxclf.study.setting import Options, Study, makes_codes
+from jaxclf.study.setting import Options, Study
 
 
 @dataclass(frozen=True, repr=False, eq=False)

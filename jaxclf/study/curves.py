@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from jaxclf.fitting import checks, report
+from jaxclf.fitting.checks import makes_codes
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.tabular import Tabular
@@ -16,7 +17,7 @@ from jaxclf.study import searches
 from jaxclf.study.estimates import Estimate
 from jaxclf.study.plans import Plan, Split, joined, random_words
 from jaxclf.study.provenance import Provenance
-from jaxclf.study.setting import Options, Study, makes_codes
+from jaxclf.study.setting import Options, Study
 
 
 @dataclass(frozen=True, repr=False, eq=False)

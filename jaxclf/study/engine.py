@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from jaxclf.core import sharding
+from jaxclf.core.control import on_cpu
 from jaxclf.core.precision import data_precision
 from jaxclf.core.threads import in_threads, workers
 from jaxclf.fitting import checks, description
@@ -48,10 +49,8 @@ class Engine:
             raise ValueError(f"The memory budget is a positive number of bytes, not {memory!r}.")
         self.data, self.seed, self.provenance = data, seed, provenance
         self.mesh = None if mesh is None else sharding.in_a_row(mesh)
-        self.memory, self.checkpoint = (
-            memory or _usual_memory(self.mesh),
-            own_checkpoint(checkpoint, mesh),
-        )
+        self.memory = memory or _usual_memory(self.mesh)
+        self.checkpoint = own_checkpoint(checkpoint, mesh)
         with data_precision():
             self.batch = checks.training_batch(data)
 
@@ -73,32 +72,26 @@ class Engine:
                     for part in deliver(number, chunk):
                         keep(number, part)
 
+    def _room(self, programs: int) -> sizing.Room:
+        """Half the budget is for chunks; the rest for shared sums, compiling and results."""
+        at_once = sharing = workers()
+        if (mesh := self.mesh) is not None:  # a host's CPU devices share its memory
+            at_once, sharing = mesh.size, len(mesh.local_devices) if on_cpu() else 1
+        chunk, shared = self.memory / 2 / sharing, self.memory / 4 / programs
+        seconds = _CHUNK_SECONDS if self.checkpoint else 0
+        return sizing.Room(chunk, shared, at_once, programs, seconds, mesh)
+
     def _compute(
         self, jobs: Sequence[Job], wanted: list[np.ndarray]
     ) -> Iterator[tuple[int, Chunk]]:
-        """Models that differ only in their leaves share a program. All compile at once."""
+        """Models that differ only in their leaves share a program."""
         jobs = [grouping.simplified(job, self.data) for job in jobs]
         groups = [(n, members) for n, job in enumerate(jobs) for members in grouping.by_shape(job)]
         needed = [(n, m) for n, m in groups if wanted[n][m if jobs[n].choice is None else 0].any()]
         if not needed:
             return
-        # The other half is for shared sums, compiling and results.
-        budget, mesh = self.memory / 2, self.mesh
-        threads, abreast = (workers(), 1) if mesh is None else (1, mesh.size)
-        sharing = (
-            threads
-            if mesh is None or mesh.devices[0].platform != "cpu"
-            else len(mesh.local_devices)
-        )
-        seconds = _CHUNK_SECONDS if self.checkpoint else 0
-        room = sizing.Room(
-            budget / sharing,
-            budget / 2 / len(groups),
-            threads * abreast,
-            len(groups),
-            seconds,
-            mesh,
-        )
+        room, mesh = self._room(len(groups)), self.mesh
+        threads, abreast = (room.threads, 1) if mesh is None else (1, mesh.size)
 
         def prepare(group: tuple[int, np.ndarray]) -> Any:
             if isinstance(jobs[group[0]].models[group[1][0]], Foreign):
@@ -106,14 +99,11 @@ class Engine:
             return Runner(jobs[group[0]], group[1], self.data, self.batch, self.seed, room)
 
         def tasks() -> Iterator[tuple[int, Any, list[int]]]:
-            for (number, _), runner in zip(
-                needed, in_threads(prepare, needed, threads), strict=True
-            ):
+            runners = in_threads(prepare, needed, threads)
+            for (number, _), runner in zip(needed, runners, strict=True):
                 chunks = runner.touching(wanted[number])
-                yield from (
-                    (number, runner, chunks[i : i + abreast])
-                    for i in range(0, len(chunks), abreast)
-                )
+                for first in range(0, len(chunks), abreast):
+                    yield number, runner, chunks[first : first + abreast]
 
         def run(task: tuple[int, Any, list[int]]) -> list[tuple[int, Chunk]]:
             number, runner, chunks = task

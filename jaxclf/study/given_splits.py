@@ -50,7 +50,8 @@ class Splits(Splitter):
             )
             if len(training) and len(test):
                 tests.append(test)
-                trainings.append(np.bincount(np.append(training, test), minlength=len(live)))
+                own = np.bincount(np.append(training, test), minlength=len(live))
+                trainings.append(None if np.all(own == 1) else own.astype(np.int32))
             elif rows is None:
                 raise ValueError(f"Split {len(tests) + 1} has no training rows or no test rows.")
         if not tests:
@@ -58,17 +59,15 @@ class Splits(Splitter):
         test = np.full((len(tests), max(map(len, tests))), -1, np.int32)
         for row, indices in zip(test, tests, strict=True):
             row[: len(indices)] = indices
-        counts = np.array(trainings)
-        if np.all(counts == 1):
+        if all(own is None for own in trainings):
             folds = _folds(tests, len(live))
             plan = Plan(
                 len(test) // (folds or 1), folds or 1, test.shape[1], lambda n: Split(test[n])
             )
             return dataclasses.replace(plan, partition=bool(folds))
-        weight, counts = (
-            np.mean(counts @ data.weight[live]),
-            counts.astype(bool if counts.max() == 1 else np.int32),
-        )
+        counts = np.array([np.ones(len(live), np.int32) if c is None else c for c in trainings])
+        weight = counts.mean(axis=0) @ data.weight[live]
+        counts = counts.astype(bool) if counts.max() == 1 else counts
         return Plan(len(test), 1, test.shape[1], lambda n: Split(test[n], counts[n]), weight=weight)
 
 

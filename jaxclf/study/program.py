@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -119,11 +120,18 @@ def fit_and_score(layout: Layout, common: Common, own: Own) -> dict[str, Array]:
         return jax.vmap(over_splits, (model_axes,), axis_size=layout.candidates)(models)
 
 
-class Program(NamedTuple):
-    """A compiled program, and the bytes that one call needs beyond its inputs."""
+@dataclass
+class Program:
+    """A compiled program.
+
+    Attributes:
+        memory: the bytes that one call needs beyond its inputs.
+        seconds: what a call took, once one has been timed.
+    """
 
     call: Callable[[Common, Own], dict[str, Array]]
     memory: int
+    seconds: float = 0
 
 
 def compiled(layout: Layout, common: Common, own: Own, mesh: Any = None) -> Program:

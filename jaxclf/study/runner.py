@@ -19,7 +19,6 @@ from jaxclf.study.plans import random_words
 from jaxclf.study.program import Common, Layout, Own, compiled
 
 _REDONE_AT_ONCE = 8
-_TIMES: dict[Any, float] = {}  # the seconds that a program of one fit took
 
 Cut = tuple[np.ndarray, np.ndarray]
 """The positions of a chunk's candidates among the members, and the numbers of its splits."""
@@ -43,36 +42,22 @@ class Runner:
         room: sizing.Room,
     ) -> None:
         self.job, self.members, self.seed, self.room = job, members, seed, room
-        self.model, self.plan, self.paired = (
-            job.models[members[0]],
-            job.plan,
-            job.choice is not None,
-        )
+        self.model, self.plan = job.models[members[0]], job.plan
+        self.paired = job.choice is not None
         leaves = zip(*(jax.tree.leaves(job.models[i]) for i in members), strict=True)
         self.stacks = [np.array(leaf, batch.x.dtype) for leaf in leaves]
         self.candidates, self.numbers = members, np.arange(job.plan.count)
         if job.choice is not None:
-            self.candidates, self.numbers = (
-                members[:1] * 0,
-                np.flatnonzero(np.isin(job.choice, members)),
-            )
-            self.plan = dataclasses.replace(
-                job.plan, repeats=len(self.numbers), folds=1, partition=False
-            )
+            self.candidates = np.zeros(1, int)
+            self.numbers = np.flatnonzero(np.isin(job.choice, members))
+            count = len(self.numbers)
+            self.plan = dataclasses.replace(job.plan, repeats=count, folds=1, partition=False)
         self.one_key = batch.binary and job.plan.binary and self.model.final.shares_order
         self.plain = Common(cast(job.scorer, batch.x.dtype), batch)
 
-        work = sizing.Work(
-            self.model,
-            len(self.candidates),
-            self.plan,
-            batch,
-            summing.applies(self.model, data, batch),
-        )
-        rowwise = job.plan.width == 1 and len(jax.tree.leaves(job.plan.sample)) == 1
-        rowwise &= not (job.plan.draws or self.paired or getattr(job.scorer, "training", False))
-        if rowwise and work.sums and all(getattr(job.models[i], "updates", False) for i in members):
-            work = work._replace(updates=True)
+        sums = summing.applies(self.model, data, batch)
+        updates = sums and self._can_update()
+        work = sizing.Work(self.model, len(self.candidates), self.plan, batch, sums, updates)
         self.hasty = sizing.hasty(work, room)
         shape = sizing.choose(work, room)
         if shape.route == "plain" and room.seconds and sizing.may_take(work, shape) > room.seconds:
@@ -84,6 +69,13 @@ class Runner:
                 break
             shape = sizing.shrink(shape, self.plan, room.chunk / self.program.memory)
         self.everywhere = room.mesh and sharding.placed(self.common, room.mesh, sharding.ALL)
+
+    def _can_update(self) -> bool:
+        """Whether each split just leaves out one row, and every model has a formula for that."""
+        job, split = self.job, self.job.plan.sample
+        plain = all(part is None for part in (split.counts, split.apparent, split.y, job.choice))
+        one_row = plain and job.plan.width == 1 and not getattr(job.scorer, "training", False)
+        return one_row and all(getattr(job.models[i], "updates", False) for i in self.members)
 
     @property
     def memory(self) -> int:
@@ -110,11 +102,11 @@ class Runner:
     def _seconds_for_one(self) -> float:
         layout = self._layout(sizing.Shape("plain", 1, 1))
         own = self._own(layout, 1, (np.arange(1), self.numbers[:1]))
-        if (program := compiled(layout, self.plain, own)) not in _TIMES:
+        if not (program := compiled(layout, self.plain, own)).seconds:
             start = time.perf_counter()
             jax.block_until_ready(program.call(self.plain, own))
-            _TIMES[program] = time.perf_counter() - start
-        return float(sharding.of_all_hosts(np.array(_TIMES[program]), self.room.mesh).max())
+            program.seconds = time.perf_counter() - start
+        return float(sharding.of_all_hosts(np.array(program.seconds), self.room.mesh).max())
 
     def cut(self, chunk: int) -> Cut:
         """What a chunk holds."""

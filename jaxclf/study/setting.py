@@ -8,8 +8,9 @@ from typing import Any, Self, TypedDict
 import numpy as np
 
 from jaxclf.core.decisions import Policy
-from jaxclf.core.model import Classifier, Coder
+from jaxclf.core.model import Classifier
 from jaxclf.fitting import checks
+from jaxclf.fitting.checks import makes_codes
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.procedure import Procedure
 from jaxclf.fitting.stakes import Stakes, require_posteriors
@@ -53,12 +54,6 @@ class Options(Resources, total=False):
     costs: Any
     priors: Any
     score: Any
-
-
-def makes_codes(model: Any) -> bool:
-    """Whether a model is judged by what its codes lose, without labels."""
-    final = getattr(model, "final", None)
-    return isinstance(final, Coder) and not isinstance(final, Classifier)
 
 
 class Study:

@@ -9,14 +9,16 @@ from typing import Any, Unpack
 import numpy as np
 
 from jaxclf.fitting import checks, report
+from jaxclf.fitting.checks import makes_codes
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted, fit
+from jaxclf.fitting.fitted import Fitted
 from jaxclf.fitting.frames import to_frame
+from jaxclf.fitting.front_door import fit
 from jaxclf.fitting.tabular import Tabular
 from jaxclf.study import inference, searches
 from jaxclf.study.estimates import Estimate
 from jaxclf.study.provenance import Provenance
-from jaxclf.study.setting import Options, Study, makes_codes
+from jaxclf.study.setting import Options, Study
 
 _ROWS_SHOWN = 20
 

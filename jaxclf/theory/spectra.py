@@ -11,8 +11,9 @@ from jaxclf.core.axes import Projector, orthonormalized
 from jaxclf.core.precision import data_precision
 from jaxclf.fitting import checks, report
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted, fit, require_fitted
+from jaxclf.fitting.fitted import Fitted, require_fitted
 from jaxclf.fitting.frames import to_frame
+from jaxclf.fitting.front_door import fit
 from jaxclf.fitting.history import History
 from jaxclf.fitting.tabular import Tabular
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted, fit
+from jaxclf.fitting.fitted import Fitted
+from jaxclf.fitting.front_door import fit
 from jaxclf.networks.mlp import MLP
 
 

@@ -165,3 +165,12 @@ def test_a_map_unfolds_over_a_square():
     quality = jc.map_quality(jc.fit(jc.SOM((6, 6), start="random"), square), square)
     # Cells of side 1/6 would leave a mean distance of 0.3826 / 6.
     assert (quality.topographic_error < 0.02, quality.quantization_error < 0.075) == (True, True)
+
+
+def test_labels_that_come_and_go_mean_nothing_to_a_quantizer():
+    pieces = [DATA[:20].unlabeled(), DATA[20:30], jc.Data(DATA.x[30:], DATA.y[30:] % 2)]
+    mixed, bare = (
+        jc.fit(jc.OnlineKMeans(3, epochs=1), each)
+        for each in (pieces, [piece.unlabeled() for piece in pieces])
+    )
+    np.testing.assert_array_equal(mixed.state.centers, bare.state.centers)

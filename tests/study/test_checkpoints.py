@@ -1,4 +1,5 @@
 import resource
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -6,6 +7,7 @@ import sys
 import time
 from contextlib import closing
 
+import kept
 import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
@@ -127,6 +129,14 @@ def test_a_full_disk_is_named_and_spoils_nothing(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert sweep(path) == expected
+
+
+def test_the_checkpoints_of_earlier_releases_are_used_whole(tmp_path, chunks):
+    expected, files = kept.study(None).errors, list(kept.FOLDER.glob("sweep.*.sqlite"))
+    chunks.clear()
+    for file in files:
+        np.testing.assert_array_equal(kept.study(shutil.copy(file, tmp_path)).errors, expected)
+    assert (bool(files), chunks) == (True, [])
 
 
 def test_a_function_needs_a_name(tmp_path):
