@@ -80,7 +80,7 @@ def page() -> str:
                 continue
             parts += _entry(name, item)
             result = getattr(item, "__annotations__", {}).get("return")
-            if getattr(result, "__module__", "").startswith("jaxclf") and result not in shown:
+            if inspect.isclass(result) and "jaxclf" in result.__module__ and result not in shown:
                 shown.add(result)
                 parts += _entry(result.__name__, result, "####")
     return "\n\n".join(parts) + "\n"

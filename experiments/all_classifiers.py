@@ -1,7 +1,7 @@
 """Every classifier, tuned on its training rows alone, across the bundled data sets.
 
 Sets with a published split are judged on it, and the others by nested cross-validation. It
-takes some minutes; stop it and start it again, and it goes on from its checkpoint. With
+takes about 15 minutes; stop it and start it again, and it goes on from its checkpoint. With
 arguments, as in `all_classifiers.py iris,vowel lda,rda,lvq`, it runs only those sets and models.
 """
 

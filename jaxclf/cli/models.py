@@ -19,7 +19,7 @@ GRIDS: dict[str, dict[str, list[float]]] = {
     "perceptron": {},
     "adaline": {},
     "mlp": {"decay": [1e-2, 1e-3, 1e-4]},
-    "lvq": {"learning_rate": [0.03, 0.1, 0.3]},
+    "lvq": {"learning_rate": [0.01, 0.03, 0.1]},
     "majority": {},
 }
 """Each name, and what `--tune` tries for it."""

@@ -8,7 +8,10 @@ from jaxclf.core.batch import Batch
 from jaxclf.core.loops.progress import stochastic
 from jaxclf.core.record import Real
 from jaxclf.core.schedules import Annealed, Rate
+from jaxclf.core.status import Status
 from jaxclf.prototypes.supervised import PrototypeClassifier, PrototypeState
+
+_RUNAWAY = 1e3  # times the widest column's range
 
 
 class LVQ(PrototypeClassifier):
@@ -21,7 +24,8 @@ class LVQ(PrototypeClassifier):
         rule: "lvq1" moves the nearest prototype. "olvq1" gives each a rate of its own,
             a ← a / (1 ± a), never above the schedule's. "lvq2.1" moves the two nearest, if just
             one is right and their squared distances' ratio is above (1 - window) / (1 + window).
-            "lvq3" also draws in both by `epsilon` · a_t if both are right.
+            "lvq3" also draws in both by `epsilon` · a_t if both are right. The first two
+            diverge where most rows are misclassified, since repulsion then prevails.
         learning_rate: a number or a schedule. By default 0.3 for "olvq1", else `Annealed(0.06)`.
         epochs: the passes over the rows. By default whole epochs run until `steps` are made.
         steps: by default 100 for each prototype, or 40 for "olvq1", as in R.
@@ -32,7 +36,7 @@ class LVQ(PrototypeClassifier):
     """
 
     prototypes: int
-    rule: str = "olvq1"
+    rule: str = "lvq3"
     learning_rate: Rate | None = None
     epochs: int | None = None
     steps: int | None = None
@@ -59,6 +63,16 @@ class LVQ(PrototypeClassifier):
         rates = jnp.ones(self.prototypes, batch.x.dtype)
         first = self.first_prototypes(key, batch)
         return self.first_state(key, batch, kind=PrototypeState, memory=rates, **first)
+
+    def endings(self, state: PrototypeState, batch: Batch) -> list[tuple[Array, Status]]:
+        seen = state.seen
+
+        def reach(points: Array) -> Array:
+            return jnp.where(seen.varied[None], jnp.abs(points - seen.low[None]), 0).max()
+
+        known = seen.high[None] if self.given is None else jnp.vstack([seen.high, self.given])
+        now = jnp.where(state.placed[:, None], state.centers, seen.low[None])
+        return [(reach(now) > _RUNAWAY * reach(known), Status.DIVERGED)]
 
     @stochastic
     def step(self, state: PrototypeState, batch: Batch, rate: Array) -> tuple[Array, Array]:

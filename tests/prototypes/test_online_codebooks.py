@@ -174,3 +174,11 @@ def test_labels_that_come_and_go_mean_nothing_to_a_quantizer():
         for each in (pieces, [piece.unlabeled() for piece in pieces])
     )
     np.testing.assert_array_equal(mixed.state.centers, bare.state.centers)
+
+
+def test_where_most_rows_start_wrong_the_default_rule_learns_and_a_runaway_is_reported():
+    data = jc.datasets.letter("train")
+    start, end = (jc.fit(jc.LVQ(30, epochs=n), data).evaluate(data).error for n in (0, None))
+    assert end < 0.55 < 0.7 < start
+    with pytest.raises(ValueError, match="diverged"):
+        jc.fit(jc.LVQ(30, "olvq1"), data)
