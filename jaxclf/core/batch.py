@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio, reciprocal
 from jaxclf.core.columns import expand
-from jaxclf.core.control import at
+from jaxclf.core.control import at, rows_of
 from jaxclf.core.precision import as_dtype, working_dtype
 from jaxclf.core.record import Record
 from jaxclf.core.sharding import added_up
@@ -89,12 +89,7 @@ class Batch(Record):
 
     def take(self, rows: Array) -> Self:
         """The given rows. The index -1 is padding, and gives a row of weight zero."""
-        x, y, weight = (
-            jnp.asarray(array)
-            .at[jnp.maximum(rows, 0)]
-            .get(mode="promise_in_bounds", wrap_negative_indices=False)
-            for array in (self.x, self.y, self.weight)
-        )
+        x, y, weight = (rows_of(a, jnp.maximum(rows, 0)) for a in (self.x, self.y, self.weight))
         return self.replace(
             x=x, y=y, weight=jnp.where(rows >= 0, weight, 0), complete=self.complete, mesh=None
         )

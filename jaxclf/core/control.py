@@ -43,6 +43,11 @@ def at(array: Array, index: Any, axis: int = 0) -> Array:
     return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
 
 
+def rows_of(table: Array, index: Array) -> Array:
+    """The table's rows at indices that are known to be in range."""
+    return jnp.asarray(table).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
 def put(array: Array, index: Any, value: Any) -> Array:
     """The array with that row replaced."""
     return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)

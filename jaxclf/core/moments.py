@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import at, on_cpu, put
+from jaxclf.core.control import at, on_cpu, put, rows_of
 from jaxclf.core.handover import tile_rows
 from jaxclf.core.record import Record
 
@@ -161,7 +161,7 @@ def sums(batch: Batch, origin: Array, form: Form) -> Sums:
 
 def _sums(batch: Batch, origin: Array, form: Form) -> Sums:
     member = jnp.where(batch.indicators(), batch.weight[:, None], 0)  # [n, K]
-    d = batch.x - origin.at[batch.y].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    d = batch.x - rows_of(origin, batch.y)
     usable = batch.weight[:, None] > 0
     if form == "diagonal":
         usable = usable & ~jnp.isnan(batch.x)

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.arithmetic import reciprocal
-from jaxclf.core.control import any_lane, at, in_blocks, on_cpu
+from jaxclf.core.control import any_lane, at, in_blocks, on_cpu, rows_of
 from jaxclf.core.model import Coder
 
 _WRITTEN_OUT = 160  # terms of a sum, up to which one fused loop over the rows beats a product
@@ -116,11 +116,6 @@ def class_sums(values: Array, labels: Array, k: int) -> Array:
         lax.ScatterDimensionNumbers((1, 2), (), (0,)),
         mode="promise_in_bounds",
     )
-
-
-def rows_of(table: Array, index: Array) -> Array:
-    """The table's rows at indices that are known to be in range."""
-    return jnp.asarray(table).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 class Quantizer(Coder):

@@ -9,8 +9,8 @@ from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import rows_of
 from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.nearest import rows_of
 from jaxclf.core.record import Real
 from jaxclf.core.schedules import Annealed, Rate
 from jaxclf.core.spread import Spread

@@ -8,9 +8,9 @@ from jax import Array, lax
 
 from jaxclf.core.arithmetic import reciprocal
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import any_lane
+from jaxclf.core.control import any_lane, rows_of
 from jaxclf.core.draws import scramble
-from jaxclf.core.nearest import class_sums, nearest, rows_of, tile_rows
+from jaxclf.core.nearest import class_sums, nearest, tile_rows
 from jaxclf.core.status import Status
 from jaxclf.prototypes.restarts import Partition, Partitioner, each_restart
 from jaxclf.prototypes.starts import refill, worst_served

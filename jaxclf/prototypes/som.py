@@ -10,9 +10,10 @@ from jax import Array, lax
 from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
 from jaxclf.core.axes import Scatter
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import rows_of
 from jaxclf.core.draws import seed_of
 from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.nearest import nearest, rows_of, squared_distances
+from jaxclf.core.nearest import nearest, squared_distances
 from jaxclf.core.record import Real
 from jaxclf.core.schedules import Annealed, Rate
 from jaxclf.prototypes.competitive import CodebookState, Competitive

@@ -9,8 +9,8 @@ from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio, reciprocal
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import at, in_blocks, put
-from jaxclf.core.nearest import class_sums, least_gaps, rows_of, squared_distances
+from jaxclf.core.control import at, in_blocks, put, rows_of
+from jaxclf.core.nearest import class_sums, least_gaps, squared_distances
 from jaxclf.core.status import Status
 from jaxclf.prototypes.restarts import Partition, Partitioner, each_restart
 
