@@ -91,7 +91,7 @@ def _machine() -> str:
 def _write(lines: dict[Any, str]) -> None:
     """Put the lines in the manual. A row that was not timed keeps its line."""
     text = PAGE.read_text(encoding="utf-8")
-    old = re.search("(?s)<!-- figures -->(.*)<!-- end -->", text)[1]
+    before, old, after = re.split("(?<=<!-- figures -->)|(?=<!-- end -->)", text)
     parts = [_machine()]
     for title, fresh in ("Shapes used in tuning", False), ("Shapes kept out of all tuning", True):
         chosen = [row for row in rows.ROWS if ("*" in row.shape) == fresh]
@@ -104,7 +104,7 @@ def _write(lines: dict[Any, str]) -> None:
     names = [figure.__name__ for figure in scale.FIGURES]
     notes = (f"- <!-- {name} -->{line}" for name in names if (line := (kept | lines).get(name)))
     parts.append("\n".join(["## Growth, memory and overheads\n", *notes]))
-    PAGE.write_text(text.replace(old, "\n" + "\n\n".join(parts) + "\n"), encoding="utf-8")
+    PAGE.write_text(before + "\n" + "\n\n".join(parts) + "\n" + after, encoding="utf-8")
 
 
 def main() -> None:

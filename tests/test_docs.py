@@ -17,3 +17,9 @@ def test_links_lead_somewhere_and_the_gallery_has_every_experiment():
     gallery = (ROOT / "experiments" / "README.md").read_text(encoding="utf-8")
     scripts = {path.stem for path in ROOT.glob("experiments/*.py")} - {"figures"}
     assert set(re.findall(r"\]\((\w+)\.py\)", gallery)) == scripts
+
+
+def test_no_page_repeats_a_section():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        sections = re.findall(r"(?m)^## .*", page.read_text(encoding="utf-8"))
+        assert len(sections) == len(set(sections)), page.name
