@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxclf.components.hebbian import Hebbian, HebbianState
-from jaxclf.core.arithmetic import ratio, safe_sqrt
+from jaxclf.core.arithmetic import reciprocal, safe_sqrt
 from jaxclf.core.batch import Batch
 from jaxclf.core.loops.progress import stochastic
 from jaxclf.core.record import Real
@@ -41,13 +41,14 @@ class Hebb(Hebbian):
     def step(self, state: HebbianState, batch: Batch, rate: Array) -> tuple[Array, Array]:
         """w ← w + a_t y x, averaged over the rows, with the rule's remedy."""
         x, w = self.centered(state, batch), jnp.where(state.seen.varied[None], state.weights, 0)
-        y, length = UNITS[self.unit](x @ w.T), _length(w)
+        z = x @ w.T
+        y = UNITS[self.unit](z)
         # The rate goes by the variance along w, so that it does not hide w's growth.
-        a, variances = self.paced(state, batch, x @ ratio(w, length).T, rate)
+        a, variances = self.paced(state, batch, z * reciprocal(_length(w)), rate)
         new = state.weights + (a * y).T @ x
         if self.rule == "normalized":
             after = _length(jnp.where(state.seen.varied[None], new, 0))
-            return jnp.where(after > 0, ratio(new, after), new), variances
+            return jnp.where(after > 0, new * reciprocal(after), new), variances
         gate = {"plain": 0, "forgetting": 1, "gated": batch.shares() @ y[:, 0]}[self.rule]
         return new - self.forgetting * gate * w, variances
 

@@ -1,8 +1,10 @@
-"""Arithmetic that is defined at zero, in its value and in its gradient."""
+"""Arithmetic that is defined at zero, in value and in gradient, and a quick `argmin`."""
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
+
+from jaxclf.core.control import apart
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
@@ -24,3 +26,11 @@ def safe_log(value: Array) -> Array:
 def safe_sqrt(value: Array) -> Array:
     """The square root, with a finite gradient at zero."""
     return jnp.where(value == 0, 0, jnp.sqrt(jnp.where(value == 0, 1, value)))
+
+
+def first_least(values: Array, axis: int = 0) -> Array:
+    """`argmin`, as two plain reductions, which a CPU does in vectors. With a NaN it is 0."""
+    values = apart(lax.stop_gradient(values))  # both must see the same digits
+    index = lax.broadcasted_iota(np.int32, values.shape, axis)
+    least = values.min(axis, keepdims=True)
+    return jnp.where(values > least, values.shape[axis] - 1, index).min(axis)

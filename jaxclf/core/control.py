@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
+from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxclf.core.precision import is_float
 
@@ -28,14 +29,32 @@ def _reduce_lanes(size: int, batched: Any, condition: Array) -> tuple[Array, boo
     return any_lane(jnp.any(condition)), False
 
 
-def with_batching(single: Callable[[T], Any], many: Callable[..., Any]) -> Callable[[T], Any]:
-    """`single`, which under `vmap` is `many(lanes, batched, argument)`, as in `custom_vmap`."""
+def with_batching(
+    single: Callable[[T], Any], many: Callable[..., Any], plain: Callable[[T], Any] | None = None
+) -> Callable[[T], Any]:
+    """`single`, which under `vmap` is `many(lanes, batched, argument)`, as in `custom_vmap`.
+
+    Args:
+        plain: what is differentiated in its place.
+    """
     batchable = custom_vmap(single)
     batchable.def_vmap(many)
     # A custom batching rule has no transpose, so derivatives take the plain way.
     differentiable = jax.custom_jvp(lambda argument: batchable(argument))
-    differentiable.defjvp(lambda primals, tangents: jax.jvp(single, primals, tangents))
+    differentiable.defjvp(lambda primals, tangents: jax.jvp(plain or single, primals, tangents))
     return differentiable
+
+
+@jax.custom_jvp
+def apart(tree: T) -> T:
+    """The same arrays, worked out once. XLA would redo cheap ones in each loop that reads them."""
+    if jax.__version_info__ >= (0, 12) or not on_cpu():
+        return lax.optimization_barrier(tree)
+    return set_xla_metadata(_barrier(tree), inlineable="false")  # it fuses across a bare barrier
+
+
+_barrier = jax.jit(lax.optimization_barrier)
+apart.defjvp(lambda primals, tangents: (apart(*primals), *tangents))
 
 
 def at(array: Array, index: Any, axis: int = 0) -> Array:
@@ -75,15 +94,19 @@ def either(condition: Array, rare: Callable[[], Array], usual: Callable[[], Arra
     return lax.cond(condition, lambda: flat(rare), lambda: flat(usual)).reshape(shape)
 
 
+def stacked(array: Array, most: int) -> Array:
+    """[blocks, rows, ...] equal blocks of at most so many rows, the last one filled with zeros."""
+    blocks = -(-len(array) // max(most, 1))
+    padding = [(0, -len(array) % blocks)] + [(0, 0)] * (array.ndim - 1)
+    return jnp.pad(array, padding).reshape(blocks, -1, *array.shape[1:])
+
+
 def in_blocks(function: Callable[[Array], Array], x: Array, rows: int) -> Array:
     """Apply a row-wise function to at most so many rows at a time, to bound its memory."""
-    n, blocks = len(x), -(-len(x) // max(rows, 1))
-    if blocks <= 1:
+    if len(x) <= max(rows, 1):
         return function(x)
-    answers = lax.map(
-        function, jnp.pad(x, ((0, -n % blocks), (0, 0))).reshape(blocks, -1, x.shape[1])
-    )
-    return answers.reshape(-1, *answers.shape[2:])[:n]
+    answers = lax.map(function, stacked(x, rows))
+    return answers.reshape(-1, *answers.shape[2:])[: len(x)]
 
 
 def repeat(

@@ -36,11 +36,11 @@ def shuffle(position: Array, size: Array, seed: Array) -> Array:
         return (row << bits) | column
 
     def walk(at: tuple[Array, Array]) -> tuple[Array, Array]:
-        value = jnp.where(at[1], permute(at[0]), at[0])
-        return value, at[1] & (value >= size)
+        value, least = at
+        return jnp.where(value >= least, permute(value), value), size
 
-    start = position.astype(np.uint32)
-    return lax.while_loop(lambda at: at[1].any(), walk, (start, start < size))[0].astype(np.int32)
+    start = jnp.minimum(position.astype(np.uint32), size - 1), jnp.zeros_like(size)
+    return lax.while_loop(lambda at: at[0].max() >= at[1], walk, start)[0].astype(np.int32)
 
 
 class Epoch(Record):

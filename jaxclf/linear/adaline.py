@@ -4,9 +4,10 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import any_lane
 from jaxclf.core.loops.progress import OnlineState, stochastic
 from jaxclf.core.network import Network
 from jaxclf.core.schedules import Annealed, Rate
@@ -52,7 +53,7 @@ class Adaline(LinearRule, Network):
         return self.first_state(key, batch, weights)
 
     def default_rate(self, state: OnlineState) -> Rate:
-        reach = jnp.where(state.seen.varied, jnp.maximum(-state.seen.low, state.seen.high), 0)
+        reach = jnp.where(state.seen.varied, _reach(state), 0)
         return Annealed(2 / (1 + jnp.sum(reach**2)))
 
     @staticmethod
@@ -69,11 +70,21 @@ class Adaline(LinearRule, Network):
         return state.weights + rate * (residuals * batch.shares()[None]) @ (x * learns(state)[None])
 
     def endings(self, state: OnlineState, batch: Batch) -> list[tuple[Array, Status]]:
-        squares = training_outputs(state.weights, batch) ** 2 @ batch.shares()
-        return [(~(squares.max() < _RUNAWAY**2), Status.DIVERGED)]
+        def far() -> Array:
+            squares = training_outputs(state.weights, batch) ** 2 @ batch.shares()
+            return ~(squares.max() < _RUNAWAY**2)
+
+        bounds = jnp.abs(state.weights) @ jnp.append(_reach(state), 1)
+        doubt = any_lane(~(bounds.max() < _RUNAWAY))
+        return [(lax.cond(doubt, far, lambda: jnp.bool(False)), Status.DIVERGED)]
 
     def outputs(self, weights: Any, x: Array) -> Array:
         return outputs(weights, x).T
 
     def scores(self, state: OnlineState, x: Array) -> Array:
         return jnp.where(state.seen.classes[:, None], outputs(state.weights, x), -np.inf).T
+
+
+def _reach(state: OnlineState) -> Array:
+    """[p] the largest size of each column."""
+    return jnp.maximum(-state.seen.low, state.seen.high)

@@ -4,8 +4,9 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from jaxclf.core.arithmetic import first_least
 from jaxclf.core.batch import Batch
 from jaxclf.core.loops.progress import OnlineState, stochastic
 from jaxclf.core.model import Classifier
@@ -53,7 +54,7 @@ class Perceptron(LinearRule, Classifier):
         own = classes == y[None]
         # The true class loses a tie, so it wins only when the row is right.
         scores = jnp.where(own, scores - (jnp.abs(scores) * info.eps + info.tiny), scores)
-        winner = lax.argmax(jnp.where(seen, scores, -np.inf), 0, np.int32)
+        winner = first_least(jnp.where(seen, -scores, np.inf))
         return own.astype(scores.dtype) - (classes == winner[None]).astype(scores.dtype)
 
     @stochastic

@@ -5,6 +5,7 @@ from jax import Array
 
 from jaxclf.core.arithmetic import reciprocal
 from jaxclf.core.batch import Batch, Rescaling
+from jaxclf.core.control import rows_of
 from jaxclf.core.loops.lanes import Lap, scan_linear
 from jaxclf.core.loops.online import Moving, Online
 from jaxclf.core.loops.progress import OnlineState, later
@@ -38,17 +39,16 @@ class LinearRule(Online):
         bare = all(part is None for part in (state.mask, state.average, state.tally))
         if not (shared and bare and "correction" in vars(owner)):  # else, a subclass's own step
             return super().scan(state, batch, rows)
-        visits = batch.take(rows[:, 0])
-        live = visits.weight > 0
+        order = jnp.maximum(rows[:, 0], 0)
+        live = (rows[:, 0] >= 0) & (rows_of(batch.weight, order) > 0)
         rates = jnp.where(live, self.timetable(state, live)[1], 0)
         # Behind a scaler the scan runs on the raw rows, which the folds of a study share.
         source = _source(batch)
-        x, gains = source.raw[jnp.maximum(rows[:, 0], 0)], source.scale**2 * learns(state)[:-1]
+        start, gains = _on_raw_rows(state.weights, source).T, source.scale**2 * learns(state)[:-1]
         pull = source.origin * gains
-        last = 1 + pull @ source.origin - x @ pull
-        origin, gains = jnp.pad(source.origin, (0, 1)), jnp.pad(gains, (0, 1))
-        start = _on_raw_rows(state.weights, source).T
-        lap = Lap(start, with_bias(x), visits.y, rates, origin, gains, last, state.seen.classes)
+        pull = pull[:0] if batch.source is None else jnp.append(pull, 1 + pull @ source.origin)
+        y, seen = jnp.asarray(batch.y), state.seen.classes
+        lap = Lap(start, source.raw, y, order, rates, pull, gains, seen)
         end = scan_linear(self.correction, lap).T
         slopes, bias = end[:, :-1], end[:, -1] + end[:, :-1] @ source.origin
         weights = jnp.column_stack([slopes * reciprocal(source.scale)[None], bias])

@@ -1,10 +1,14 @@
 """Kohonen's learning vector quantization."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxclf.core.arithmetic import first_least
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import apart, at, put
 from jaxclf.core.loops.progress import stochastic
 from jaxclf.core.record import Real
 from jaxclf.core.schedules import Annealed, Rate
@@ -78,33 +82,33 @@ class LVQ(PrototypeClassifier):
     def step(self, state: PrototypeState, batch: Batch, rate: Array) -> tuple[Array, Array]:
         """The rule for each row in turn."""
 
-        def one(
-            now: tuple[Array, Array], row: tuple[Array, ...]
-        ) -> tuple[tuple[Array, Array], None]:
+        def one(now: tuple[Array, Array], row: tuple[Array, ...]) -> tuple[Any, None]:
             (centers, rates), (x, y, weight) = now, row
             gaps = self.distances(state.replace(weights=centers), x[None])[0]
-            signs = self._signs(gaps, state.labels == y) * (weight > 0).astype(x.dtype)
             rates = jnp.minimum(rates, rate) if self.rule == "olvq1" else rates
-            own_rate = rates if self.rule == "olvq1" else rate
-            centers += (own_rate * signs)[:, None] * (x[None] - centers)
-            if self.rule == "olvq1":
-                rates = jnp.minimum(rates / (1 + signs * rates), rate)
+            for i, sign in self._moves(gaps, state.labels, y):
+                center, sign = at(centers, i), jnp.where(weight > 0, sign, 0)
+                a = at(rates, i) if self.rule == "olvq1" else rate
+                centers = put(centers, i, center + a * sign * (x - center))
+                if self.rule == "olvq1":
+                    rates = put(rates, i, jnp.minimum(a / (1 + sign * a), rate))
             return (centers, rates), None
 
         return lax.scan(one, (state.centers, state.memory), (batch.x, batch.y, batch.weight))[0]
 
-    def _signs(self, gaps: Array, right: Array) -> Array:
-        """[m] 1 for a prototype that is attracted, -1 for one that is repelled, else 0."""
-        index, sign = (
-            np.arange(len(gaps), dtype=np.int32),
-            jnp.where(right, 1, -1).astype(gaps.dtype),
-        )
-        first = index == lax.argmin(gaps, 0, np.int32)
+    def _moves(self, gaps: Array, labels: Array, y: Array) -> list[tuple[Array, Array]]:
+        """The prototypes that may move, each with 1 if it is attracted and -1 if it is repelled."""
+
+        def nearest(gaps: Array) -> tuple[Array, Array]:
+            i = first_least(gaps)
+            return i, jnp.where(at(labels, i) == y, 1, -1).astype(gaps.dtype)
+
+        first, sign = nearest(gaps := apart(gaps))
         if self.rule in ("lvq1", "olvq1"):
-            return jnp.where(first, sign, 0)
-        others = jnp.where(first, np.inf, gaps)
-        pair = first | (index == lax.argmin(others, 0, np.int32))
+            return [(first, sign)]
+        others = jnp.where(np.arange(len(gaps), dtype=np.int32) == first, np.inf, gaps)
+        second, other_sign = nearest(others)
         within = gaps.min() * (1 + self.window) > others.min() * (1 - self.window)
-        rights = jnp.sum(pair & right)
-        both = jnp.where((rights == 2) & (self.rule == "lvq3"), self.epsilon, 0)
-        return jnp.where(pair, jnp.where((rights == 1) & within, sign, both), 0)
+        both = jnp.where((sign + other_sign == 2) & (self.rule == "lvq3"), self.epsilon, 0)
+        share = jnp.where((sign != other_sign) & within, 1, both)
+        return [(first, share * sign), (second, jnp.where(second == first, 0, share * other_sign))]

@@ -1,14 +1,15 @@
 """What LVQ and its relatives share: prototypes that belong to classes, and where they begin."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import ratio
+from jaxclf.core.arithmetic import first_least, ratio
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import any_lane, at, in_blocks, put, select
+from jaxclf.core.control import any_lane, apart, at, in_blocks, put, select
 from jaxclf.core.draws import pick, seed_of, uniform
 from jaxclf.core.model import Classifier
 from jaxclf.core.nearest import gaps_to, squared_distances
@@ -96,7 +97,7 @@ class PrototypeClassifier(Classifier, Competitive):
         def least(rows: Array) -> Array:
             gaps = jnp.minimum(self.gaps(state.weights, state.seen, rows), largest)
             # A minimum's gradient compares it with its terms, which must not be worked out twice.
-            gaps = lax.optimization_barrier(jnp.where(state.placed[:, None], gaps.T, np.inf))
+            gaps = apart(jnp.where(state.placed[:, None], gaps.T, np.inf))
             return -jnp.full((k, len(rows)), np.inf, x.dtype).at[state.labels].min(gaps).T
 
         return in_blocks(least, x, 2**18 // self.units)
@@ -153,12 +154,17 @@ def _borne_out(row: Array, batch: Batch) -> Array:
     weight = put(batch.weight, row, jnp.maximum(at(batch.weight, row) - 1, 0))
     gaps = jnp.where(weight > 0, gaps_to(batch.x, at(batch.x, row)), np.inf)
 
-    def next_nearest(gaps: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
-        row = lax.argmin(gaps, 0, np.int32)  # `top_k` would sort all the rows
-        return put(gaps, row, np.array(np.inf, gaps.dtype)), (row, at(gaps, row))
+    width = math.isqrt(len(gaps) - 1) + 1  # only the block of a row that is taken is read again
+    blocks = jnp.pad(gaps, (0, -len(gaps) % width), constant_values=np.inf).reshape(-1, width)
 
-    rows, apart = lax.scan(next_nearest, gaps, length=_NEIGHBORS)[1]
-    weight = jnp.where(jnp.isfinite(apart), weight[rows], 0)
+    def next_nearest(now: tuple[Array, Array], _: None) -> tuple[Any, tuple[Array, Array]]:
+        (blocks, least), i = now, first_least(now[1])  # `top_k` would sort all the rows
+        j = first_least(block := at(blocks, i))
+        rest = apart(put(block, j, np.array(np.inf, gaps.dtype)))
+        return (put(blocks, i, rest), put(least, i, rest.min())), (i * width + j, at(least, i))
+
+    rows, found = lax.scan(next_nearest, (blocks, blocks.min(axis=1)), length=_NEIGHBORS)[1]
+    weight = jnp.where(jnp.isfinite(found), weight[rows], 0)
     say = jnp.clip(_NEIGHBORS - (jnp.cumsum(weight) - weight), 0, weight)
     votes = batch.take(rows).replace(weight=say).class_weights()
     return at(votes, at(batch.y, row)) >= votes.max()

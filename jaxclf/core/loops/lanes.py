@@ -13,7 +13,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxclf.core.control import at, with_batching
+from jaxclf.core.control import apart, rows_of, stacked, with_batching
+from jaxclf.core.kernels import tight_scan
+
+_STRETCH_CELLS = 2**15  # they stay in a core's own cache
 
 Correction = Callable[[Array, Array, Array], Array]
 """c from [outputs, m] scores, [m] classes, and [K, m] marks of the classes seen."""
@@ -23,26 +26,26 @@ class Lap(NamedTuple):
     """A run of steps.
 
     Attributes:
-        weights: [p, outputs] at the start.
-        x, y: [steps, p] finite rows and [steps] classes, in the order of their visits.
-        rates: [steps], zero for an empty step.
-        origin, gains: [p]; the weights move along (x - origin) · gains.
-        last: [steps], what replaces the last entry of that direction.
+        weights: [p + 1, outputs] at the start, with the bias last.
+        x, y: [n, p] finite rows, and [n] their classes.
+        rows, rates: [steps] what is visited, and a_t, which is zero for an empty step.
+        pull, gains: the slopes move along x · gains - pull[:-1], and the bias by
+            pull[-1] - x @ pull[:-1]. An empty `pull` stands for (0, ..., 0, 1).
         seen: [K] the classes that have had rows.
     """
 
     weights: Array
     x: Array
     y: Array
+    rows: Array
     rates: Array
-    origin: Array
+    pull: Array
     gains: Array
-    last: Array
     seen: Array
 
 
 def scan_linear(correction: Correction, lap: Lap) -> Array:
-    """The [p, outputs] weights after the lap."""
+    """The [p + 1, outputs] weights after the lap."""
     return _batchable(correction, 1, (False,) * len(lap))(lap)[0]
 
 
@@ -54,7 +57,7 @@ def _batchable(
     scan = functools.partial(_scan, correction, lanes, mapped)
 
     def many(size: int, batched: Any, lap: Lap) -> tuple[Array, bool]:
-        if batched[0].x:  # the lanes share no rows
+        if batched[0].x or batched[0].rows:  # the lanes share no rows
             axes = Lap(*(0 if own else None for own in batched[0]))  # type: ignore[arg-type]
             return jax.vmap(scan, (axes,))(lap), True
 
@@ -63,7 +66,7 @@ def _batchable(
                 return array
             array = jnp.expand_dims(array, [0] * (not outer) + [1] * (not inner))
             return jnp.broadcast_to(array, (size, lanes, *array.shape[2:])).reshape(
-                -1, *array.shape[2:]
+                size * lanes, *array.shape[2:]
             )
 
         wider = _batchable(correction, size * lanes, tuple(map(operator.or_, batched[0], mapped)))
@@ -74,27 +77,32 @@ def _batchable(
 
 
 def _scan(correction: Correction, lanes: int, mapped: Sequence[bool], lap: Lap) -> Array:
-    """[lanes, p, outputs] weights. A field that is `mapped` has a first axis of lanes."""
-    weights, x, y, rates, origin, gains, last, seen = (
+    """[lanes, p + 1, outputs] weights. A field that is `mapped` has a first axis of lanes."""
+    weights, _, y, _, rates, pull, gains, seen = (
         jnp.moveaxis(array, 0, -1) if own else array[..., None]
         for array, own in zip(lap, mapped, strict=True)
     )
-    (p, outputs, _), alone = weights.shape, lanes == 1  # a lone fit has its columns last
-    is_last = jnp.arange(p)[:, None] == p - 1
+    p, outputs, alone = len(gains), weights.shape[1], lanes == 1  # a lone fit has its columns last
 
-    def moved(weights: Array, change: Array, i: Array) -> Array:
-        direction = jnp.where(is_last, at(last, i)[None], (at(x, i) - origin) * gains)
-        return weights + (change * direction.T if alone else direction[:, None] * change[None])
+    def step(operands: Any, now: tuple[Array, Array], visit: Any) -> tuple[Any, None]:
+        (pull, gains, seen), (slopes, bias), (row, y, rate) = operands, now, visit
+        scores = slopes @ row if alone else row @ slopes.reshape(p, -1)
+        change = rate[None] * correction(scores.reshape(bias.shape) + bias, y, seen)
+        change = apart(jnp.where(rate[None] != 0, change, 0))
+        along, last = row[:, None] * gains, 1
+        if len(pull):
+            along, last = along - pull[:-1], (pull[-1] - row @ pull[:-1])[None]
+        slopes += change * along.T if alone else along[:, None] * change[None]
+        return (slopes, bias + change * last), None
 
-    # Each change is applied at the start of the next step. Applied at once, XLA would
-    # fuse it into the update and work it out again for every column.
-    def step(i: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        weights, row, rate = moved(*carry, jnp.maximum(i - 1, 0)), at(x, i), at(rates, i)[None]
-        scores = weights @ row[:, 0] if alone else row[:, 0] @ weights.reshape(p, -1)
-        change = rate * correction(scores.reshape(outputs, lanes), at(y, i), seen)
-        return weights, jnp.where(rate != 0, change, 0)
+    def stretch(now: tuple[Array, Array], visits: Any) -> tuple[Any, None]:
+        """Rows that are fetched together wait for memory together."""
+        rows, rates = visits
+        visits = rows_of(lap.x, rows), rows_of(y, rows), rates
+        return tight_scan(step, (pull, gains, seen), now, visits)
 
-    first = weights[..., 0].T if alone else jnp.broadcast_to(weights, (p, outputs, lanes))
-    weights, change = lax.fori_loop(0, len(x), step, (first, jnp.zeros((outputs, lanes), x.dtype)))
-    weights = moved(weights, change, jnp.int32(len(x) - 1))
-    return weights.T[None] if alone else jnp.moveaxis(weights, -1, 0)
+    weights = jnp.broadcast_to(weights, (p + 1, outputs, lanes))
+    first = weights[:-1, :, 0].T if alone else weights[:-1], weights[-1]
+    visits = [stacked(each, max(_STRETCH_CELLS // p, 16)) for each in (lap.rows, rates)]
+    slopes, bias = lax.scan(stretch, first, visits)[0]
+    return jnp.moveaxis(jnp.vstack([slopes.T[..., None] if alone else slopes, bias[None]]), -1, 0)

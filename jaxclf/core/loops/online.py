@@ -6,12 +6,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxclf.core import order
 from jaxclf.core.batch import Batch
 from jaxclf.core.control import at, repeat, select
 from jaxclf.core.history import History
+from jaxclf.core.kernels import tight_scan
 from jaxclf.core.loops.iterative import until_converged
 from jaxclf.core.loops.progress import OnlineState, later
 from jaxclf.core.model import Model
@@ -198,15 +199,9 @@ class Online(Model):
         rows = rows[:, 0]
         live = (rows >= 0) & (batch.weight[rows] > 0)
         clock, rates = self.timetable(state, live)
-
-        def step(moving: Moving, visit: tuple[Array, ...]) -> tuple[Moving, None]:
-            row, live, steps, rate = visit
-            moved = self._move(state.replace(**moving, steps=steps), batch.row(row), rate)
-            del moved["steps"]
-            return moved if batch.full else select(live, moved, moving), None
-
         first = {name: value for name, value in state.moving().items() if name != "steps"}
-        last = lax.scan(step, first, (jnp.maximum(rows, 0), live, clock, rates))[0]
+        visits = jnp.maximum(rows, 0), live, clock, rates
+        last = tight_scan(_one_row, (self, state, batch), first, visits)[0]
         return last | {"steps": later(state.steps, live.sum())}
 
     def timetable(self, state: OnlineState, live: Array) -> tuple[Array, Array]:
@@ -288,6 +283,13 @@ def _answering(state: OnlineState) -> OnlineState:
 def _visit(batch: Batch, rows: Array) -> Batch:
     visit = batch.take(rows)
     return visit.replace(weight=(visit.weight > 0).astype(batch.x.dtype))
+
+
+def _one_row(operands: Any, moving: Moving, visit: tuple[Array, ...]) -> tuple[Moving, None]:
+    (model, state, batch), (row, live, steps, rate) = operands, visit
+    moved = model._move(state.replace(**moving, steps=steps), batch.row(row), rate)
+    del moved["steps"]
+    return moved if batch.full else select(live, moved, moving), None
 
 
 def _has_minibatch(operands: Any, i: Array, moving: Moving) -> Array:
