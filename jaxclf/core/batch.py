@@ -1,5 +1,6 @@
 """Rows as the pure layer sees them."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
@@ -30,7 +31,7 @@ class Rescaling(Record):
         """With `raw` brought within ±1, so that maps of it neither cancel nor overflow."""
         first, middle, last = raw[0], raw[len(raw) // 2], raw[-1]
         median = jnp.clip(middle, jnp.minimum(first, last), jnp.maximum(first, last))
-        unit = lax.stop_gradient(jnp.abs(raw - median[None]).max(axis=0))
+        unit = lax.stop_gradient(jnp.maximum(raw.max(axis=0) - median, median - raw.min(axis=0)))
         origin = jnp.where(scale == 0, 0, ratio(origin - median, unit))
         return cls((raw - median[None]) * reciprocal(unit)[None], origin, scale * unit)
 
@@ -116,25 +117,26 @@ class Batch(Record):
             return part(common, self, np.int32(0))
         return added_up(part, self.mesh, common, self.replace(mesh=None, source=None))
 
-    def in_tiles(self, add: Callable[[T, Self, Array], T], total: T, rows: int) -> T:
-        """Apply `total = add(total, tile, its first row)` over tiles of at most so many rows."""
+    def in_tiles(self, part: Callable[[Self, Array], T], rows: int) -> T:
+        """The sum of `part(tile, its first row)` over tiles of at most so many rows."""
         n, tiles = len(self.x), -(-len(self.x) // max(rows, 1))
         if tiles == 1:
-            return add(total, self.plain(), jnp.int32(0))
+            return part(self.plain(), jnp.int32(0))
         size = min(-(-n // (64 * tiles)) * 64, n)
-
         tiles = -(-n // size)
 
-        def visit(i: Array, total: T) -> T:
+        @functools.partial(jax.jit, inline=True)
+        def of(i: Array) -> T:
             first = jnp.minimum(i * size, n - size)  # the last tile overlaps the one before
             x, y, weight = (
                 lax.dynamic_slice_in_dim(array, first, size, allow_negative_indices=False)
                 for array in (self.x, self.y, self.weight)
             )
             weight = jnp.where(first + np.arange(size, dtype=np.int32) < i * size, 0, weight)
-            return add(total, self.replace(x=x, y=y, weight=weight, **self.promises), first)
+            return part(self.replace(x=x, y=y, weight=weight, **self.promises), first)
 
-        return lax.fori_loop(np.int32(0), np.int32(tiles), visit, total)
+        none, ends = jax.tree.map(jnp.zeros_like, of.eval_shape(np.int32(0))), np.int32([0, tiles])
+        return lax.fori_loop(*ends, lambda i, total: jax.tree.map(jnp.add, total, of(i)), none)
 
     def masked(self) -> Self:
         """With zeros in the rows of weight zero, since 0 · NaN and 0 · ∞ are NaN."""

@@ -1,15 +1,21 @@
 """NumPy arrays handed to XLA on a CPU, which copies any that is not aligned to a cache line."""
 
+import itertools
 import math
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.control import on_cpu
+from jaxclf.core.control import apart, on_cpu, put
+from jaxclf.core.host_rows import over_blocks
 from jaxclf.core.record import Record
+from jaxclf.core.threads import workers
+
+T = TypeVar("T")
 
 _LINE = 64  # bytes
 
@@ -23,6 +29,11 @@ def padded(rows: Any, size: int) -> np.ndarray:
     return whole
 
 
+def _aligned(cells: int, dtype: np.dtype) -> np.ndarray:
+    room = np.empty(cells * dtype.itemsize + _LINE, np.uint8)
+    return room[-room.ctypes.data % _LINE :][: cells * dtype.itemsize].view(dtype)
+
+
 def on_device(tree: Any) -> Any:
     """`jax.device_put`. NumPy makes a large copy much faster, as it asks for huge pages."""
 
@@ -30,11 +41,8 @@ def on_device(tree: Any) -> Any:
         ready = array.ctypes.data % _LINE == 0 and array.flags.c_contiguous
         if array.nbytes < 4 << 20 or ready or not on_cpu():
             return array
-        room = np.empty(array.nbytes + _LINE, np.uint8)
-        copy = (
-            room[-room.ctypes.data % _LINE :][: array.nbytes].view(array.dtype).reshape(array.shape)
-        )
-        copy[...] = array
+        copy = _aligned(array.size, array.dtype).reshape(array.shape)
+        over_blocks(lambda rows: np.copyto(copy[rows], array[rows]), array)
         return copy
 
     return jax.device_put(jax.tree.map(aligned, tree))
@@ -45,37 +53,61 @@ class Window(Record):
 
     Attributes:
         stretch: aligned memory that holds the block.
-        offset: where the block begins in it.
-        shape: the tiles, the rows of each, and a row's shape.
+        offset, tiles: where the block begins in it, and how many tiles it has.
+        shape: the most tiles, the rows of each, and a row's shape.
     """
 
     stretch: Any
     offset: Any
+    tiles: Any
     shape: tuple[int, ...]
 
+    @staticmethod
+    def cuts(rows: np.ndarray, tiles: int, size: int) -> list[slice]:
+        """Blocks of at most so many tiles of that size. Those at the ends must be copied."""
+        n, ends = len(rows), -(-_LINE // (size * rows[0].nbytes)) * on_cpu()
+        inner = max((n - 1) // size + 1 - 2 * ends - (n % size * rows[0].nbytes < _LINE), 0)
+        blocks = -(-inner // (tiles * workers())) * workers()
+        marks = {0, n, *(size * (ends + i * inner // blocks) for i in range(blocks + 1))}
+        return [slice(*pair) for pair in itertools.pairwise(sorted(m for m in marks if m <= n))]
+
     @classmethod
-    def of(cls, rows: np.ndarray, start: int, tiles: int, size: int) -> Self:
-        """So many tiles of that many rows, from the row given. Past the end they hold zeros."""
+    def of(cls, rows: np.ndarray, cut: slice, tiles: int, size: int) -> Self:
+        """One of those blocks. Past its end, its last tile holds zeros."""
         shape, spare = (tiles, size, *rows.shape[1:]), _LINE // rows.itemsize
-        first, length = start * math.prod(shape[2:]), math.prod(shape) + spare
-        offset = (rows.ctypes.data // rows.itemsize + first) % spare
-        if rows.flags.c_contiguous and offset <= first <= rows.size - length:
-            stretch = rows.reshape(-1)[first - offset :][:length]
+        width, count = rows[0].size, -(-(cut.stop - cut.start) // size)
+        first, needed, length = cut.start * width, count * size * width, math.prod(shape) + spare
+        begin = min(first, rows.size - length)
+        begin -= (rows.ctypes.data // rows.itemsize + begin) % spare
+        if rows.flags.c_contiguous and 0 <= begin >= first + needed - length:
+            stretch, offset = rows.reshape(-1)[begin:][:length], first - begin
         else:
-            stretch, offset = padded(rows[start : start + tiles * size].ravel(), length), 0
-        return cls(stretch, np.array(offset, np.int32), shape)
+            stretch, offset, block = _aligned(length, rows.dtype), 0, rows[cut]
+            stretch[: block.size].reshape(block.shape)[...], stretch[block.size : needed] = block, 0
+        return cls(stretch, np.array(offset, np.int32), np.array(count, np.int32), shape)
 
-    def tile(self, i: Any) -> Array:
-        """One tile."""
+    def fold(self, add: Callable[[T, Array, Array], T], total: T) -> T:
+        """Apply `total = add(total, a tile's number, the tile)` over the tiles."""
         size = math.prod(self.shape[1:])
-        first = self.offset + i * size
-        cells = lax.dynamic_slice_in_dim(self.stretch, first, size, allow_negative_indices=False)
-        return cells.reshape(self.shape[1:])
 
-    def map(self, function: Callable[[Array], Array]) -> Array:
-        """A row-wise function of the whole block."""
-        made = lax.map(lambda i: function(self.tile(i)), np.arange(self.shape[0], dtype=np.int32))
-        return made.reshape(-1, *made.shape[2:])
+        def visit(i: Array, total: T) -> T:
+            first = self.offset + i * size
+            tile = lax.dynamic_slice_in_dim(self.stretch, first, size, allow_negative_indices=False)
+            return add(total, i, apart(tile.reshape(self.shape[1:])))
+
+        return lax.fori_loop(np.int32(0), self.tiles, visit, total)
+
+    def map(self, function: Callable[[Array], Array]) -> tuple[Array, Array]:
+        """A row-wise function of the block, and the sum of its cells, which shows any NaN."""
+        traced, dtype = jax.jit(function, inline=True), self.stretch.dtype
+        like = traced.eval_shape(jax.ShapeDtypeStruct(self.shape[1:], dtype))
+
+        def add(now: tuple[Array, Array], i: Array, tile: Array) -> tuple[Array, Array]:
+            return put(now[0], i, traced(tile)), now[1] + tile.sum()
+
+        blank = jnp.zeros((self.shape[0], *like.shape), like.dtype)
+        made, total = self.fold(add, (blank, jnp.zeros((), dtype)))
+        return made.reshape(-1, *like.shape[1:]), total
 
 
 def tile_rows(columns: int) -> int:

@@ -209,6 +209,11 @@ class Model(Settings):
         return None
 
     @property
+    def independent_runs(self) -> int:
+        """How many a fit has. With several, it has `some_runs` and `from_runs`."""
+        return 1
+
+    @property
     def effort(self) -> int:
         """Its hidden units, if it has any. A study starts the fits with the most first."""
         return 0

@@ -147,26 +147,28 @@ def sums(batch: Batch, origin: Array, form: Form) -> Sums:
     """The sums of a batch, about one origin for each class."""
 
     def of(origin: Array, rows: Batch, device: Any) -> Sums:
-        def add(total: Sums, tile: Batch, first: Any) -> Sums:
-            return jax.tree.map(jnp.add, total, _sums(tile, origin, form))
-
         if rows.x.size < _TILED_FROM or not on_cpu():
             return _sums(rows, origin, form)
-        p, none = rows.x.shape[1], jax.eval_shape(lambda: _sums(rows, origin, form))
-        size = 2**19 // p if form == "full" else max(tile_rows(p), p)
-        return rows.in_tiles(add, jax.tree.map(jnp.zeros_like, none), size)
+        p = rows.x.shape[1]
+        size = 2**20 // p if form == "full" else max(tile_rows(p), p)
+        return rows.in_tiles(lambda tile, _: _sums(tile, origin, form), size)
 
     return batch.summed(of, origin)
 
 
 def _sums(batch: Batch, origin: Array, form: Form) -> Sums:
+    (n, _), k = batch.x.shape, batch.classes
+    if form == "full" and k >= 3 and n >= 48 * k:  # masking would do K times the work
+        return _sorted_sums(batch, origin)
     member = jnp.where(batch.indicators(), batch.weight[:, None], 0)  # [n, K]
-    d = batch.x - rows_of(origin, batch.y)
-    usable = batch.weight[:, None] > 0
-    if form == "diagonal":
+    d, usable = (
+        batch.x - (origin if k == 1 else rows_of(origin, batch.y)),
+        batch.weight[:, None] > 0,
+    )
+    if form == "diagonal" and not batch.complete:
         usable = usable & ~jnp.isnan(batch.x)
-    # In the other forms a weight of zero meets one factor before any square can overflow.
-    if form == "diagonal" or not batch.complete:
+    # Otherwise a weight of zero meets one factor before any square can overflow.
+    if form == "diagonal" or batch.binary or not batch.complete:
         d = jnp.where(usable, d, 0)
     count = member.sum(axis=0)
     present = count[:, None]
@@ -178,10 +180,33 @@ def _sums(batch: Batch, origin: Array, form: Form) -> Sums:
         )
         second = member.T @ d**2
     elif form == "pooled":
-        second = (batch.weight[:, None] * d).T @ d
+        second = (d if batch.binary else batch.weight[:, None] * d).T @ d
     else:
-        second = _class_scatter(batch, member, d)
+        second = ((member.T[:, None] * d.T[None]).reshape(-1, n) @ d).reshape(k, d.shape[1], -1)
     return Sums(count, present, member.T @ d, second, form)
+
+
+def _sorted_sums(batch: Batch, origin: Array) -> Sums:
+    """Those of the full form, from the rows sorted into tiles of one class each."""
+    (n, p), k = batch.x.shape, batch.classes
+    size = min(n // (3 * k), max(tile_rows(p), p) if on_cpu() else 1024)
+    rank = jnp.cumsum(batch.indicators(), axis=0, dtype=np.int32)
+    tiles = -(-rank[-1] // size)
+    start = jnp.cumsum(tiles) - tiles
+    slot = start[batch.y] * size + jnp.take_along_axis(rank, batch.y[:, None], axis=1)[:, 0] - 1
+    rows = jnp.full((n // size + k) * size, -1, np.int32)
+    rows = rows.at[slot].set(np.arange(n, dtype=np.int32), unique_indices=True)
+
+    def add(totals: tuple[Array, ...], own: Array) -> tuple[tuple[Array, ...], None]:
+        tile = batch.take(own)
+        y, tile = tile.y[0], tile.replace(y=None, classes=1, binary=batch.binary)
+        part = _sums(tile, at(origin, y)[None], "pooled")
+        parts = zip(totals, (part.count[0], part.first[0], part.second), strict=True)
+        return tuple(put(total, y, at(total, y) + more) for total, more in parts), None
+
+    zeros = tuple(jnp.zeros((k,) + (p,) * power, batch.x.dtype) for power in range(3))
+    count, first, second = lax.scan(add, zeros, rows.reshape(-1, size))[0]
+    return Sums(count, count[:, None], first, second, "full")
 
 
 def summarize(batch: Batch, form: Form) -> Moments:
@@ -193,7 +218,7 @@ def summarize(batch: Batch, form: Form) -> Moments:
     live = batch.indicators() & (batch.weight[:, None] > 0)
     origin = jnp.asarray(batch.x)[jnp.argmax(live, axis=0)]
     origin = jnp.where(jnp.isfinite(origin) & live.any(axis=0)[:, None], origin, 0)
-    for _ in range(2 if form == "diagonal" else 1):
+    for _ in range(2 if form == "diagonal" and not batch.complete else 1):
         origin = sums(batch, origin, form).moments(origin).mean
     return sums(batch, origin, form).moments(origin)
 
@@ -213,25 +238,3 @@ def _products(a: Array, b: Array, form: Form) -> Array:
     if form == "diagonal":
         return a * b
     return a.T @ b if form == "pooled" else a[:, :, None] * b[:, None, :]
-
-
-def _class_scatter(batch: Batch, member: Array, d: Array) -> Array:
-    """[K, p, p] weighted products of the rows of each class."""
-    (n, k), p = member.shape, d.shape[1]
-    if k < 3 or n < 48 * k:
-        return ((member.T[:, None] * d.T[None]).reshape(k * p, n) @ d).reshape(k, p, p)
-    # Masking does K times the work. Instead, sort the rows into tiles of one class each.
-    size = min(n // (3 * k), 1024)
-    rank = jnp.cumsum(batch.indicators(), axis=0, dtype=np.int32)
-    tiles = -(-rank[-1] // size)
-    start = jnp.cumsum(tiles) - tiles
-    slot = start[batch.y] * size + jnp.take_along_axis(rank, batch.y[:, None], axis=1)[:, 0] - 1
-    rows = jnp.full((n // size + k) * size, -1, np.int32)
-    rows = rows.at[slot].set(np.arange(n, dtype=np.int32), unique_indices=True)
-
-    def add(total: Array, own: Array) -> tuple[Array, None]:
-        tile = batch.replace(x=d).take(own)
-        products = (tile.weight[:, None] * tile.x).T @ tile.x
-        return put(total, tile.y[0], at(total, tile.y[0]) + products), None
-
-    return lax.scan(add, jnp.zeros((k, p, p), d.dtype), rows.reshape(-1, size))[0]

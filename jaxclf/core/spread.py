@@ -23,10 +23,12 @@ class Seen(Record):
     @classmethod
     def of(cls, batch: Batch) -> Self:
         """What one batch shows."""
+        x = lax.stop_gradient(batch.x)
+        if batch.full and batch.complete:
+            return cls(jnp.min(x, axis=0), jnp.max(x, axis=0), batch.present_classes())
         live = (batch.weight[:, None] > 0) & ~jnp.isnan(batch.x)
         # As one reduction of two operands, XLA keeps no masked copy of the rows.
         infinity = np.array(np.inf, batch.x.dtype)
-        x = lax.stop_gradient(batch.x)
         low, high = lax.reduce(
             (jnp.where(live, x, infinity), jnp.where(live, x, -infinity)),
             (infinity, -infinity),
@@ -60,7 +62,8 @@ class Spread(Record):
     @classmethod
     def empty(cls, batch: Batch) -> Self:
         """The spread of no rows, in units that suit the batch."""
-        largest = jnp.abs(jnp.where(jnp.isnan(batch.x), 0, batch.masked().x)).max(axis=0)
+        x = batch.x if batch.complete else jnp.where(jnp.isnan(batch.x), 0, batch.masked().x)
+        largest = jnp.maximum(jnp.max(x, axis=0), -jnp.min(x, axis=0))
         exponent = jnp.frexp(lax.stop_gradient(largest))[1]
         unit = jnp.ldexp(jnp.ones_like(largest), exponent - 1)
         return cls(Moments.empty(batch.unlabeled(), "diagonal"), unit)
@@ -72,7 +75,7 @@ class Spread(Record):
 
     def merge(self, batch: Batch) -> Self:
         """With one more batch."""
-        rows = batch.unlabeled().replace(x=batch.x / self.unit[None])
+        rows = batch.unlabeled().replace(x=batch.x / self.unit[None], **batch.promises)
         return self.replace(moments=self.moments.merge(summarize(rows, "diagonal")))
 
     @property

@@ -11,7 +11,7 @@ from jaxclf.core.handover import Window, padded, tile_rows
 from jaxclf.core.precision import data_precision
 from jaxclf.core.threads import in_threads, workers
 
-_BLOCK_CELLS = 2**19  # a block's rows and its scratch space then stay in the cache
+_BLOCK_CELLS = 2**21
 
 
 def in_blocks(
@@ -19,25 +19,34 @@ def in_blocks(
     state: Any,
     rows: np.ndarray,
     cells: int,
-    tiled: bool = False,
-    check: Callable[[np.ndarray], Any] = id,
+    check: Callable[[], Any] = tuple,
 ) -> np.ndarray:
     """The answers of a pure `method(state, x)`.
 
     Args:
         cells: about how many numbers it needs for each row.
-        tiled: whether it costs so little to start that each block may go in small tiles.
-        check: is called on each block first.
+        check: is called if the rows may not all be finite.
     """
-    n, most = len(rows), max(_BLOCK_CELLS * (2 if tiled else 1) // cells, 256)
+    n, most = len(rows), max(_BLOCK_CELLS // cells, 256)
     size = 1 << max(4, (min(n, most) - 1).bit_length())
-    tile = min(tile_rows(rows[:1].size or 1), size) if tiled and on_cpu() else size
+    if n <= size:
+        check()
+        with data_precision():
+            return np.array(method(state, padded(rows, size)))[:n]
+    tile = min(tile_rows(rows[0].size), size) if on_cpu() else size
     with data_precision():
-        state = jax.device_put(state) if n > size else state
+        state = jax.device_put(state)
 
-    def run(start: int) -> np.ndarray:
-        check(block := rows[start : start + size])
-        given = Window.of(rows, start, size // tile, tile) if n > size else padded(block, size)
-        return np.asarray(method(state, given))[: len(block)]
+    def answers(cut: slice) -> np.ndarray:
+        made, total = jax.device_get(method(state, Window.of(rows, cut, size // tile, tile)))
+        if not np.isfinite(total):
+            check()
+        return made[: cut.stop - cut.start]
 
-    return np.concatenate(list(in_threads(run, range(0, max(n, 1), size), workers())))
+    first, *others = Window.cuts(rows, size // tile, tile)
+    with data_precision():
+        some = answers(first)
+    whole = np.empty((n, *some.shape[1:]), some.dtype)
+    whole[first] = some
+    list(in_threads(lambda cut: np.copyto(whole[cut], answers(cut)), others, workers()))
+    return whole

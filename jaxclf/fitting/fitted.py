@@ -266,14 +266,11 @@ class Fitted:
         cells = p + len(self.classes) * (p + 4 if self.model.final.degree == 2 else 4)
 
         @functools.cache
-        def check_all() -> None:
-            self.model.check(self.schema.columns(rows, array_row))
+        def check() -> None:
+            if table is not None:
+                self.model.check(self.schema.columns(rows, array_row))
 
-        def check(block: np.ndarray) -> None:  # block by block, the rows are read from memory once
-            if table is not None and not np.isfinite(block).all():
-                check_all()
-
-        return in_blocks(method, self.state, rows, cells, bool(self.model.degree), check)
+        return in_blocks(method, self.state, rows, cells, check)
 
     def __repr__(self) -> str:
         return f"Fitted({self.model!r}, classes={self.classes.tolist()}, status={self.status.name})"

@@ -1,17 +1,25 @@
 """Running a fit from the host: on one device, or with its rows divided among several."""
 
+import functools
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxclf.core import sharding
+from jaxclf.core.batch import Batch
+from jaxclf.core.compiling import compiler_options
+from jaxclf.core.control import on_cpu
 from jaxclf.core.handover import padded
+from jaxclf.core.host_rows import extremes
 from jaxclf.core.loops.once import OnePass
 from jaxclf.core.model import Model
-from jaxclf.core.precision import data_precision
+from jaxclf.core.precision import cast, data_precision
+from jaxclf.core.threads import in_threads, workers
 from jaxclf.fitting import checks, summing
 from jaxclf.fitting.data import Data
+
+_WORTH_THREADS = 20_000  # rows times runs
 
 
 def fitted(model: Model, bits: np.ndarray, data: Data) -> Any:
@@ -19,9 +27,51 @@ def fitted(model: Model, bits: np.ndarray, data: Data) -> Any:
     with data_precision():
         if (state := summing.large_fit(model, data)) is not None:
             return model.trim(jax.device_get(state))
+        if (
+            model.independent_runs > 1
+            and model.independent_runs * len(data) >= _WORTH_THREADS
+            and on_cpu()
+        ):
+            return _side_by_side(model, bits, data)
+        linear = model.degree == 1 and not isinstance(model.final, OnePass)
+        fit = _linear_fit() if linear else _fit
         return model.trim(
-            jax.device_get(model.fit(checks.as_key(bits), checks.training_batch(data)))
+            jax.device_get(fit(cast(model, data.x.dtype), bits, _needed(model, data)))
         )
+
+
+def _side_by_side(model: Any, bits: np.ndarray, data: Data) -> Any:
+    """The state of a fit whose runs are dealt to the cores."""
+    key, batch, each = (
+        checks.as_key(bits),
+        checks.training_batch(data),
+        -(-model.independent_runs // workers()),
+    )
+    dealt = np.arange(model.independent_runs + -model.independent_runs % each).reshape(-1, each)
+
+    def run(numbers: np.ndarray) -> Any:
+        return jax.device_get(model.some_runs(key, batch, numbers))
+
+    parts = in_threads(run, dealt, workers())
+    runs = jax.tree.map(lambda *leaves: np.concatenate(leaves)[: model.independent_runs], *parts)
+    return model.trim(jax.device_get(model.from_runs(runs)))
+
+
+def _fit(model: Model, bits: Any, batch: Batch) -> Any:
+    return model.fit(checks.as_key(bits), batch)
+
+
+@functools.cache
+def _linear_fit() -> Any:
+    """Its reductions are short ones, over the classes, which XLA's library does slowly."""
+    return jax.jit(_fit, compiler_options=compiler_options())
+
+
+def _needed(model: Model, data: Data) -> Batch:
+    """The rows, or two that stand for them."""
+    if vars(type(model)).get("needs_only_extremes") and data.weight.all():
+        return data.batch(False).replace(x=extremes(data.x), y=None, weight=None)
+    return checks.training_batch(data)
 
 
 def sharded(model: Model, bits: np.ndarray, data: Data, mesh: Any) -> Any:

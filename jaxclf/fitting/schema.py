@@ -1,14 +1,14 @@
 """The columns that a table has, and how to bring other rows into that form."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from jaxclf.core.columns import Column
+from jaxclf.core.host_rows import over_blocks
 from jaxclf.fitting import cells
 from jaxclf.fitting.cells import Cells, Where
 from jaxclf.fitting.frames import as_array, named_columns
@@ -106,7 +106,7 @@ class Schema:
             with np.errstate(over="ignore"):
                 x[block] = np.array([each[block] for each in columns]).T
 
-        _over_blocks(fill, x)
+        over_blocks(fill, x)
         return x
 
     def refuse_new_levels(self, table: Table, x: np.ndarray, where: Where) -> None:
@@ -141,7 +141,9 @@ class Schema:
     def columns(self, x: np.ndarray, where: Where, weight: Any = None) -> tuple[Column, ...]:
         """Describe encoded rows for `Model.check`. An infinity in a live row is refused."""
         missing: dict[int, str] = {}
-        for rows, columns in _over_blocks(functools.partial(_first_gaps, x, weight), x):
+        for rows, columns in filter(
+            None, over_blocks(functools.partial(_first_gaps, x, weight), x)
+        ):
             if (infinite := np.isinf(x[rows, columns])).any():
                 row, j = rows[infinite][0], columns[infinite][0]
                 raise ValueError(
@@ -171,21 +173,6 @@ class Schema:
             for values, levels in zip(x.T, self.levels, strict=True)
         ]
         return Table(self.names, columns)
-
-
-def _over_blocks(function: Callable[[slice], Any], x: np.ndarray) -> list[Any]:
-    """What the function makes of each block of rows, if anything; in two threads, if many."""
-    size = max(2**17 // max(x.shape[1], 1), 1)
-    blocks = [slice(start, start + size) for start in range(0, len(x), size)]
-
-    def of(some: list[slice]) -> list[Any]:
-        return list(filter(None, map(function, some)))
-
-    if len(blocks) < 16:
-        return of(blocks)
-    with ThreadPoolExecutor(1) as pool:
-        later = pool.submit(of, blocks[len(blocks) // 2 :])
-        return of(blocks[: len(blocks) // 2]) + later.result()
 
 
 def _first_gaps(x: np.ndarray, weight: Any, block: slice) -> Any:

@@ -6,13 +6,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxclf.core.axes import Projector, is_wide
 from jaxclf.core.batch import Batch
 from jaxclf.core.compiling import compiler_options
 from jaxclf.core.control import at, on_cpu
 from jaxclf.core.handover import Window, padded, tile_rows
+from jaxclf.core.host_rows import extremes
 from jaxclf.core.model import Classifier, pure
 from jaxclf.core.moments import Sums, squares, sums
 from jaxclf.core.pipeline import Pipeline
@@ -21,7 +22,7 @@ from jaxclf.core.threads import in_threads, workers
 from jaxclf.fitting import checks
 from jaxclf.fitting.data import Data
 
-_BLOCK_CELLS = 2**19
+_BLOCK_CELLS = 2**20
 
 
 def applies(model: Any, data: Data, batch: Batch) -> bool:
@@ -35,7 +36,7 @@ def applies(model: Any, data: Data, batch: Batch) -> bool:
 
 def squares_in_range(data: Data) -> bool:
     """Whether moments can be had without a scaler, which keeps squares from overflowing."""
-    size = np.fmax(np.fmax.reduce(data.x, axis=0), -np.fmin.reduce(data.x, axis=0))
+    size = np.abs(extremes(data.x)).max(axis=0)
     limit = np.finfo(data.x.dtype).max ** 0.25
     return not np.any((size > limit) | ((size > 0) & (size < 1 / limit)))
 
@@ -74,20 +75,22 @@ def large_fit(model: Any, data: Data) -> Any:
     """The state from a table read in blocks on all the cores; None if that is not the way."""
     data = data if isinstance(model.final, Classifier) else data.unlabeled()
     (n, p), whole = data.x.shape, checks.host_batch(data)
-    rows = max(_BLOCK_CELLS * (1 if on_cpu() else 64) // (p + whole.classes), 256)
-    if n < 2 * rows or not applies(model, data, whole):
+    rows = max(_BLOCK_CELLS * (1 if on_cpu() else 32) // (p + whole.classes), 256)
+    if n < rows or not applies(model, data, whole):
         return None
     tile = min(max(tile_rows(p), p), rows) if on_cpu() and model.form != "full" else rows
     size, like = rows // tile * tile, jax.tree.map(lambda each: each[:1], whole)
     model, origin = cast(model, data.x.dtype), _class_origins(model, like, central_rows(data))
 
-    def block(start: int) -> Sums:
-        y, weight = (padded(each[start : start + size], size) for each in (whole.y, whole.weight))
-        x = Window.of(data.x, start, size // tile, tile)
+    cuts = Window.cuts(data.x, size // tile, tile)
+
+    def block(cut: slice) -> Sums:
+        y, weight = (padded(each[cut], size) for each in (whole.y, whole.weight))
+        x = Window.of(data.x, cut, size // tile, tile)
         return jax.device_get(_block_sums()(model, like, origin, x, y, weight))
 
     for _ in range(3):  # a second pass is needed only if an origin was far from its class's mean
-        total = functools.reduce(_plus, in_threads(block, range(0, n, size), workers()))
+        total = functools.reduce(_plus, in_threads(block, cuts, workers()))
         terms, least = squares(total.second, total.form), np.finfo(data.x.dtype).tiny ** 0.8
         if not np.isfinite(terms).all() or np.any((terms < least) & (total.first != 0)):
             return None  # the squares are out of range, and the model may know better
@@ -117,14 +120,14 @@ def _block_sums() -> Any:
     def over_tiles(
         model: Any, like: Batch, origin: Array, x: Window, y: Array, weight: Array
     ) -> Sums:
-        def of(i: Array) -> Sums:
+        def of(i: Array, rows: Array) -> Sums:
             own = {"y": at(y.reshape(x.shape[:2]), i), "weight": at(weight.reshape(x.shape[:2]), i)}
-            tile = like.replace(x=x.tile(i), complete=like.complete, **own)
+            tile = like.replace(x=rows, **like.promises, **own)
             return sums(model.features(tile), origin, model.form)
 
         with jax.default_matmul_precision("highest"):
-            none = jax.tree.map(jnp.zeros_like, jax.eval_shape(of, np.int32(0)))
-            tiles = np.int32(0), np.int32(x.shape[0])
-            return lax.fori_loop(*tiles, lambda i, total: jax.tree.map(jnp.add, total, of(i)), none)
+            one = jax.eval_shape(of, np.int32(0), jax.ShapeDtypeStruct(x.shape[1:], origin.dtype))
+            none = jax.tree.map(jnp.zeros_like, one)
+            return x.fold(lambda total, *tile: jax.tree.map(jnp.add, total, of(*tile)), none)
 
     return jax.jit(over_tiles, compiler_options=compiler_options())

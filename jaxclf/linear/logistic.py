@@ -3,20 +3,23 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
 from jaxclf.core.batch import Batch, Rescaling
+from jaxclf.core.control import apart, on_cpu
 from jaxclf.core.loops.iterative import Iterative
 from jaxclf.core.model import Probabilistic, State
+from jaxclf.core.precision import cast
 from jaxclf.core.record import Real
 from jaxclf.core.spread import Spread
 from jaxclf.core.status import Status, failed, first_of
 from jaxclf.core.whitening import pseudo_inverse
 from jaxclf.linear.rule import with_bias
+
+_TILE_CELLS = 2**19
 
 
 class LogisticState(State):
@@ -77,31 +80,33 @@ class Design(NamedTuple):
     def scores(self, weights: Array) -> Array:
         """[K, n] from [K, p + 1] weights."""
         slopes = weights[:, :-1] * self.scale[None]
-        return (
-            _apart(_apart(slopes) @ self.raw.T) + (weights[:, -1] - slopes @ self.origin)[:, None]
-        )
+        return apart(apart(slopes) @ self.raw.T) + (weights[:, -1] - slopes @ self.origin)[:, None]
 
     def weighed(self, factors: Array) -> Array:
         """[K, p + 1] the sums of the rows, by [K, n] factors."""
-        factors = _apart(factors)
+        factors = apart(factors)
         total = factors.sum(axis=1, keepdims=True)
         return jnp.hstack(
-            [(_apart(factors @ self.raw) - total * self.origin[None]) * self.scale[None], total]
+            [(apart(factors @ self.raw) - total * self.origin[None]) * self.scale[None], total]
         )
+
+    def in_tiles(self, part: Callable[..., Any], weight: Array, *columns: Array) -> Any:
+        """The sum of `part(design, weight, *columns)` over tiles of the rows, which go last."""
+
+        def of(tile: Batch, first: Array) -> Any:
+            own = (lax.dynamic_slice_in_dim(each, first, len(tile.x), -1) for each in columns)
+            return part(self._replace(raw=tile.x), tile.weight, *own)
+
+        p = len(self.scale)
+        rows = max(_TILE_CELLS // p, p) if on_cpu() else len(weight)
+        return Batch(self.raw, weight=weight).in_tiles(of, rows)
 
     def scatter(self, factors: Array) -> Array:
         """[p + 1, p + 1] the sum of the rows' outer products, by [n] factors."""
-
-        def add(total: Array, tile: Batch, first: Array) -> Array:
-            rows = with_bias((tile.x - self.origin[None]) * self.scale[None])
-            return total + _apart(tile.weight[:, None] * rows).T @ _apart(rows)
-
-        size = len(self.scale) + 1
-        nothing = jnp.zeros((size, size), factors.dtype)
-        return Batch(self.raw, weight=factors).in_tiles(add, nothing, max(2**18 // size, size))
-
-
-_apart = lax.optimization_barrier  # a product is several times slower if its operands fuse into it
+        rows = apart((self.raw - self.origin[None]) * self.scale[None])
+        weighed = apart(factors[:, None] * rows)
+        edge = jnp.append(factors @ rows, factors.sum())
+        return jnp.vstack([jnp.column_stack([weighed.T @ rows, edge[:-1]]), edge])
 
 
 class Logistic(Iterative, Probabilistic):
@@ -175,25 +180,34 @@ class Logistic(Iterative, Probabilistic):
         dtype = weight.dtype
 
         def objective(weights: Array, scores: Array) -> tuple[Array, Array]:
-            log_posterior = jax.nn.log_softmax(jnp.where(seen, scores, -np.inf), axis=0)
-            gap = weights - state.anchor
-            loss = -jnp.sum(weight * jnp.where(own & live.T, log_posterior, 0))
-            return loss + jnp.sum(gap @ state.memory * gap) / 2, jnp.exp(log_posterior)
+            scores = jnp.where(seen, scores, -np.inf)
+            scores -= lax.stop_gradient(scores).max(axis=0, keepdims=True)
+            odds, gap = apart(jnp.exp(scores)), weights - state.anchor
+            total, of_own = odds.sum(axis=0), jnp.where(own & live.T, scores, 0).sum(axis=0)
+            loss = batch.weight @ apart(jnp.log(total) - of_own)
+            return loss + jnp.sum(gap @ state.memory * gap) / 2, odds / total[None]
 
         scores = x.scores(state.weights)
         value, posterior = objective(state.weights, scores)
         gradient = x.weighed(weight * (posterior - own.astype(dtype)))
         gradient += (state.weights - state.anchor) @ state.memory
 
+        # The gradient decides where Newton's method ends, and H only how soon.
+        rough = np.dtype(np.float32) if x.raw.size > 2 * _TILE_CELLS else dtype
+
         def hessian(direction: Array) -> Array:
-            change = x.scores(direction)
-            change -= jnp.sum(posterior * change, axis=0, keepdims=True)
-            return x.weighed(weight * posterior * change) + direction @ state.memory
+            def part(*tile: Any) -> Array:
+                x, weight, posterior, along = cast((*tile, direction), rough)
+                change = (x := x._replace(raw=apart(x.raw))).scores(along)
+                change -= jnp.sum(posterior * change, axis=0, keepdims=True)
+                return x.weighed(weight[None] * posterior * change).astype(dtype)
+
+            return x.in_tiles(part, batch.weight, posterior) + direction @ state.memory
 
         # One block for all classes: exact for two, and a preconditioner for more.
         rivals = jnp.maximum(jnp.sum(seen, dtype=dtype) - 1, 1)
         doubt = jnp.sum(weight * posterior * (1 - posterior), axis=0) / rivals
-        curvature = x.scatter(doubt) + state.memory
+        curvature = x.in_tiles(Design.scatter, doubt) + state.memory
         direction = _solve(hessian, gradient, pseudo_inverse(curvature), value)
         decrease, along = jnp.sum(gradient * direction), x.scores(direction)
 
@@ -224,9 +238,12 @@ def _solve(
 ) -> Array:
     """H⁻¹g by preconditioned conjugate gradients, more tightly as the optimum nears."""
 
+    eps = float(jnp.finfo(value.dtype).eps)
+
     def iterate(product: Callable[[Array], Array], target: Array) -> Array:
         first = jnp.sum(target * (target @ inverse))
-        goal = first * jnp.clip(ratio(first, value), float(jnp.finfo(first.dtype).eps) ** 0.5, 1e-2)
+        goal = first * jnp.clip(ratio(first, value), eps**0.5, 1e-2)
+        goal = jnp.clip(eps**0.9 * value, goal, first / 10)  # the objective has no more digits
 
         def improve(at: tuple[Array, ...]) -> tuple[Array, ...]:
             solution, residual, direction, size, count = at

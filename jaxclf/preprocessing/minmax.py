@@ -20,6 +20,8 @@ class MinMaxState(State):
 class MinMax(Scaler):
     """(x - min) / (max - min). New rows may fall outside [0, 1]."""
 
+    needs_only_extremes = True
+
     def init(self, key: Array, batch: Batch) -> MinMaxState:
         return MinMaxState(
             Seen.of(batch.unlabeled().replace(weight=0 * batch.weight)), batch.levels

@@ -41,7 +41,7 @@ def _assign(codebook: tuple[Array, Array], batch: Batch, device: Array) -> Class
     digits_to_spare = batch.binary and centers.dtype == np.float64 and len(batch.x) > 512
     far = jnp.abs(centers).max() > 1e3 * jnp.abs(centers - centers[:1]).max()
 
-    def add(total: Classes, rows: Batch, first: Array) -> Classes:
+    def part(rows: Batch, first: Array) -> Classes:
         labels, weight = nearest(rows.x, centers, usable), rows.weight[:, None]
         gaps = rows.x - rows_of(centers, labels)
         cells = (
@@ -59,7 +59,7 @@ def _assign(codebook: tuple[Array, Array], batch: Batch, device: Array) -> Class
                 - sizes * centers
             )
 
-        part = (
+        return Classes(
             sizes[:, 0],
             lax.cond(any_lane(far | jnp.any(usable & (sizes[:, 0] == 0))), from_gaps, from_rows)
             if digits_to_spare
@@ -67,11 +67,8 @@ def _assign(codebook: tuple[Array, Array], batch: Batch, device: Array) -> Class
             jnp.sum(weight * gaps * gaps),
             marks.sum(dtype=np.uint32),
         )
-        return Classes(*map(jnp.add, total, part))
 
-    zeros = jnp.zeros_like(centers)
-    nothing = Classes(zeros[:, 0], zeros, zeros[0, 0], jnp.uint32(0))
-    return batch.in_tiles(add, nothing, tile_rows(k, p))
+    return batch.in_tiles(part, tile_rows(k, p))
 
 
 class KMeans(Partitioner):

@@ -14,7 +14,7 @@ from jaxclf.core.control import at, on_cpu, select
 from jaxclf.core.draws import fold_in, seed_of
 from jaxclf.core.history import History
 from jaxclf.core.loops.iterative import Iterative, until_converged
-from jaxclf.core.model import State
+from jaxclf.core.model import State, pure
 from jaxclf.core.nearest import Quantizer
 from jaxclf.core.record import Real
 from jaxclf.core.status import Status, failed, first_of
@@ -93,9 +93,8 @@ class Partitioner(Started, Iterative, Quantizer):
         return self.k
 
     @property
-    def abreast(self) -> int:
-        """How many restarts should share a pass on a CPU, to spread the fixed cost of its steps."""
-        return 1
+    def independent_runs(self) -> int:
+        return self.restarts if self.given is None else 1
 
     def remember(self, centers: Array, batch: Batch) -> Any:
         """The first `memory`."""
@@ -106,13 +105,25 @@ class Partitioner(Started, Iterative, Quantizer):
         raise NotImplementedError
 
     def init(self, key: Array, batch: Batch) -> PartitionState:
+        return self._begin(key, np.arange(self.independent_runs), batch)
+
+    @pure
+    def some_runs(self, key: Array, batch: Batch, numbers: Any) -> Partition:
+        """The restarts with these numbers, each as `fit` leaves it."""
+        return self.loop(self._begin(key, numbers, batch), batch).runs
+
+    @pure
+    def from_runs(self, runs: Partition) -> PartitionState:
+        """What `fit` makes of all the restarts."""
+        return self.finish(_best(runs, None))
+
+    def _begin(self, key: Array, numbers: Any, batch: Batch) -> PartitionState:
         batch = batch.masked()
 
         def begin(seed: Array) -> Partition:
             return self._open(self.first_centers(seed, batch)[0], batch)
 
-        seeds = fold_in(seed_of(key), np.arange(self.restarts if self.given is None else 1))
-        return _best(_in_groups(begin, seeds, batch, 1), None)
+        return _best(_in_groups(begin, fold_in(seed_of(key), numbers), batch), None)
 
     def _open(self, centers: Array, batch: Batch) -> Partition:
         zero, memory = jnp.zeros((), centers.dtype), self.remember(centers, batch)
@@ -148,7 +159,7 @@ class Partitioner(Started, Iterative, Quantizer):
             )
             return run.replace(status=status)
 
-        return _best(_in_groups(judged, state.runs, batch, self.abreast), state.earlier)
+        return _best(_in_groups(judged, state.runs, batch), state.earlier)
 
     def loop(self, state: PartitionState, batch: Batch) -> PartitionState:
         batch = _with_earlier(state, batch)
@@ -181,16 +192,10 @@ def _with_earlier(state: PartitionState, batch: Batch) -> Batch:
     return Batch(x, weight=weight)
 
 
-def _in_groups(
-    function: Callable[[Any], Partition], each: Any, batch: Batch, least: int
-) -> Partition:
+def _in_groups(function: Callable[[Any], Partition], each: Any, batch: Batch) -> Partition:
     """`vmap` over restarts. A group waits for its slowest, so on a CPU the groups are small."""
     count = len(jax.tree.leaves(each)[0])
-    most = (
-        max(256 // len(batch.x), min(least, 2**22 // batch.x.size))
-        if on_cpu()
-        else 2**27 // batch.x.size
-    )
+    most = 256 // len(batch.x) if on_cpu() else 2**27 // batch.x.size
     lanes = max(size for size in range(1, max(min(most, count), 1) + 1) if count % size == 0)
     if lanes == count > 1:
         return jax.vmap(function)(each)

@@ -7,9 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import ratio, reciprocal
+from jaxclf.core.arithmetic import first_least, ratio, reciprocal
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import at, in_blocks, put, rows_of
+from jaxclf.core.control import apart, at, in_blocks, put, rows_of
+from jaxclf.core.kernels import tight_scan
 from jaxclf.core.nearest import class_sums, least_gaps, squared_distances
 from jaxclf.core.status import Status
 from jaxclf.prototypes.restarts import Partition, Partitioner, each_restart
@@ -68,10 +69,6 @@ class TransferKMeans(Partitioner):
     def passes(self) -> int:
         return self.max_steps or (100_000 if self.rule == "steepest" else 300)
 
-    @property
-    def abreast(self) -> int:
-        return 1 if self.rule == "steepest" else 25
-
     def remember(self, centers: Array, batch: Batch) -> Array:
         return least_gaps(batch.x, centers, self.in_use(self.k))[1]
 
@@ -83,14 +80,15 @@ class TransferKMeans(Partitioner):
             costs = jnp.where(sizes > 0, gaps, 0)
         else:
             costs = ratio(sizes * gaps, jnp.where(is_own, sizes - weight, sizes + weight))
+        costs = apart(costs)
         leaving = jnp.sum(jnp.where(is_own & (means.members > 1), costs, 0))
-        joining = jnp.where(is_own | ~self.in_use(self.k), np.inf, costs)
+        joining = apart(jnp.where(is_own | ~self.in_use(self.k), np.inf, costs))
         # A gain within the rounding of the means is a tie, on which moves would cycle.
         size = jnp.sum(jnp.where(means.centers[0] != x, x * x, 0))
         noise = 4 * float(jnp.finfo(x.dtype).eps) * (4 * leaving + jnp.sqrt(size * leaving))
         gain = leaving - joining.min()
         helps = (gain > noise) & (weight > 0)
-        target = jnp.where(helps, lax.argmin(joining, 0, np.int32), own)
+        target = jnp.where(helps, first_least(joining), own)
         return target, jnp.where(helps, weight * gain, 0)
 
     @each_restart
@@ -99,10 +97,6 @@ class TransferKMeans(Partitioner):
         labels, rows = run.memory, (batch.x, batch.weight, run.memory)
         means = _Means.of(run.centers, labels, batch)
 
-        def offer(means: _Means, row: Any) -> tuple[_Means, Array]:
-            (x, weight, own), (target, _) = row, self.best_move(means, *row)
-            return means.after(x, weight, own, target), target
-
         def gains(rows: Array) -> Array:
             x, weight, own = rows[:, :-2], rows[:, -2], rows[:, -1].astype(np.int32)
             return jax.vmap(self.best_move, (None, 0, 0, 0))(means, x, weight, own)[1]
@@ -110,10 +104,10 @@ class TransferKMeans(Partitioner):
         if self.rule == "steepest":
             table = jnp.column_stack([batch.x, batch.weight, labels.astype(batch.x.dtype)])
             i = lax.argmax(in_blocks(gains, table, 2**20 // run.centers.size), 0, np.int32)
-            means, target = offer(means, [at(each, i) for each in rows])
+            means, target = _offer(self, means, [at(each, i) for each in rows])
             moved = put(labels, i, target)
         else:
-            means, moved = lax.scan(offer, means, rows)
+            means, moved = tight_scan(_offer, self, means, rows)
         status = jnp.where(jnp.any(moved != labels), Status.NOT_CONVERGED.code, Status.OK.code)
         return run.replace(centers=means.centers, memory=moved, status=status)
 
@@ -122,3 +116,10 @@ class TransferKMeans(Partitioner):
         gaps = batch.x - rows_of(means.centers, run.memory)
         criterion = jnp.sum(batch.weight[:, None] * gaps * gaps)
         return run.replace(centers=means.centers, sizes=means.sizes, criterion=criterion)
+
+
+def _offer(model: TransferKMeans, means: _Means, row: Any) -> tuple[_Means, Array]:
+    (x, weight, own), (target, _) = row, model.best_move(means, *row)
+    return lax.cond(
+        target == own, lambda: means, lambda: means.after(x, weight, own, target)
+    ), target
