@@ -91,9 +91,8 @@ class Batch(Record):
     def take(self, rows: Array) -> Self:
         """The given rows. The index -1 is padding, and gives a row of weight zero."""
         x, y, weight = (rows_of(a, jnp.maximum(rows, 0)) for a in (self.x, self.y, self.weight))
-        return self.replace(
-            x=x, y=y, weight=jnp.where(rows >= 0, weight, 0), complete=self.complete, mesh=None
-        )
+        weight = jnp.where(rows >= 0, weight, 0)
+        return self.replace(x=x, y=y, weight=weight, mesh=None, **self.promises)
 
     @property
     def promises(self) -> dict[str, bool]:

@@ -199,7 +199,7 @@ def _sorted_sums(batch: Batch, origin: Array) -> Sums:
 
     def add(totals: tuple[Array, ...], own: Array) -> tuple[tuple[Array, ...], None]:
         tile = batch.take(own)
-        y, tile = tile.y[0], tile.replace(y=None, classes=1, binary=batch.binary)
+        y, tile = tile.y[0], tile.replace(y=None, classes=1)
         part = _sums(tile, at(origin, y)[None], "pooled")
         parts = zip(totals, (part.count[0], part.first[0], part.second), strict=True)
         return tuple(put(total, y, at(total, y) + more) for total, more in parts), None

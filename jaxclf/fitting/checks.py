@@ -250,5 +250,5 @@ def host_batch(data: Data) -> Batch:
 
 
 def training_batch(data: Data) -> Batch:
-    """The same on the device."""
-    return on_device(host_batch(data))
+    """The same on the device, unless each call can take it there in less time than that."""
+    return on_device(host_batch(data)) if data.x.nbytes > 2**18 else host_batch(data)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
+import jax
 import numpy as np
 
 from jaxclf.fitting import checks, report
@@ -15,9 +16,12 @@ from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.tabular import Tabular
 from jaxclf.study import searches
 from jaxclf.study.estimates import Estimate
+from jaxclf.study.jobs import pick
 from jaxclf.study.plans import Plan, Split, joined, random_words
 from jaxclf.study.provenance import Provenance
 from jaxclf.study.setting import Options, Study
+
+_BLOCK_CELLS = 2**16  # rows times splits
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -99,8 +103,9 @@ def learning_curve(
     """
     study = Study(data, key, makes_codes(model), **options)
     model, plan, live = study.bind(model), study.plan(splits), study.live
-    order = _arrival(plan, live, study.seed)
-    most = min(order(number).max() for number in range(plan.count)) + 1
+    arrivals, blocks = _arrivals(plan, live, study.seed), plan.count * len(live) // _BLOCK_CELLS
+    parts = np.array_split(np.arange(plan.count), min(blocks + 1, plan.count))
+    most = min(arrivals(numbers)[1].max(axis=1).min() for numbers in parts) + 1
     given = np.asarray(sizes)
     whole = given.dtype.kind in "iu"
     if (
@@ -113,34 +118,47 @@ def learning_curve(
             f"smallest training set, not {sizes!r}."
         )
     rows = (given if whole else np.maximum(np.round(given * most), 1)).astype(int).tolist()
-    plans = [_thinned(plan, live, size, order) for size in rows]
+    plans = [_thinned(plan, live, size, arrivals) for size in rows]
     table = study.table([model], joined(plans), study.scorer(plan, training=True))
-    parts = (table.row(0, slice(i * plan.count, (i + 1) * plan.count)) for i in range(len(rows)))
-    return Curve("rows", rows, list(map(study.estimate, parts, plans)))
+    each = (table.row(0, slice(i * plan.count, (i + 1) * plan.count)) for i in range(len(rows)))
+    return Curve("rows", rows, list(map(study.estimate, each, plans)))
 
 
-def _arrival(plan: Plan, data: Data, seed: np.ndarray) -> Callable[[int], np.ndarray]:
-    """For a split's number, [n] the order in which its training rows join; the others have -1."""
-    y, n = data.labels, len(data)
-
-    @functools.lru_cache(2**24 // n + 1)  # each size asks again
-    def order(number: int) -> np.ndarray:
-        rows = np.flatnonzero(plan.take(np.array([number])).training_counts(n))
-        noise = random_words(np.append(seed, np.uint32(3)), number, 1, n)[0, rows] / 2.0**64
-        rows, sizes = rows[np.argsort(y[rows] + noise)], np.bincount(y[rows])
-        progress = (np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[y[rows]]) / sizes[y[rows]]
-        place = np.full(n, -1, np.int32)
-        place[rows[np.argsort(progress, kind="stable")]] = np.arange(len(rows))
-        return place
-
-    return order
+Arrivals = Callable[[np.ndarray], tuple[Split, np.ndarray]]
+"""Some splits, and [splits, n] the order in which their training rows join; the others have -1."""
 
 
-def _thinned(plan: Plan, data: Data, size: int, order: Callable[[int], np.ndarray]) -> Plan:
+def _arrivals(plan: Plan, data: Data, seed: np.ndarray) -> Arrivals:
+    n, k, size = len(data), max(len(data.classes), 1), _BLOCK_CELLS // len(data) + 1
+
+    @functools.lru_cache(2**24 // (n * size) + 1)  # each size asks again
+    def block(first: int) -> tuple[Split, np.ndarray]:
+        splits = plan.take(np.arange(first, min(first + size, plan.count)))
+        y = np.where(splits.training_counts(n) > 0, data.labels, k)
+        noise = random_words(np.append(seed, np.uint32(3)), first, len(y), n) / 2.0**64
+        places = np.empty(y.shape, np.int32)
+        for place, own, rows in zip(places, y, np.argsort(y + noise), strict=True):
+            sizes = np.bincount(own, minlength=k + 1)[:k]
+            start, whole = (np.repeat(each, sizes) for each in (sizes.cumsum() - sizes, sizes))
+            turn = np.arange(len(start))
+            place[:] = -1
+            place[rows[np.argsort((turn - start) / whole, kind="stable")]] = turn
+        return splits, places
+
+    def take(numbers: np.ndarray) -> tuple[Split, np.ndarray]:
+        firsts = numbers // size * size
+        parts = (pick(block(first), numbers[firsts == first] - first) for first in np.unique(firsts))
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+    return take
+
+
+def _thinned(plan: Plan, data: Data, size: int, arrivals: Arrivals) -> Plan:
     """The plan with so many rows of each training set."""
 
     def take(numbers: np.ndarray) -> Split:
-        split, kept = plan.take(numbers), np.array(list(map(order, numbers.tolist()))) < size
+        split, places = arrivals(numbers)
+        kept = places < size
         return Split(split.test, kept if split.counts is None else kept * split.counts)
 
     weight = (size + plan.width) * data.weight.mean()

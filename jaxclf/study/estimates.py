@@ -76,7 +76,7 @@ class Estimate(Tabular):
         """The same for each split."""
         return self._per_split("cost" if "cost" in self._splits else "wrong")
 
-    @property
+    @cached_property
     def score(self) -> float:
         """The study's `score`, as a mean over the splits by their weights; by default the cost."""
         return self._pooled(self.measure.total)

@@ -13,7 +13,7 @@ from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.tabular import Tabular
 from jaxclf.study.estimates import Estimate
 from jaxclf.study.given_splits import Splits, as_splitter
-from jaxclf.study.plans import Plan, Split, random_words
+from jaxclf.study.plans import Plan, Split, random_words, sorted_rows
 from jaxclf.study.provenance import Provenance
 from jaxclf.study.setting import Options, Study
 
@@ -81,13 +81,15 @@ def permutation_test(
 
     def take(numbers: np.ndarray) -> Split:
         shuffle, number = np.divmod(numbers, plan.count)
-        each, position = np.unique(shuffle, return_inverse=True)
-        source = np.array([_shuffle(i, y, group, study.seed) for i in each])
-        test = first.test[number]
+        least, position = shuffle[0], shuffle - shuffle[0]
+        noise = random_words(np.append(study.seed, np.uint32(4)), least, position[-1] + 1, len(y))
+        each, position = np.unique(position, return_inverse=True)
+        source, test = _shuffles(noise[each], y, group), first.test[number]
+        if least == 0:
+            source[0] = np.arange(len(y))  # shuffle 0 leaves the labels as they are
         if follows:  # the folds go with the labels, and so stay stratified
-            place = np.pad(np.argsort(source), ((0, 0), (0, 1)), constant_values=-1).astype(
-                np.int32
-            )
+            place = np.full((len(each), len(y) + 1), -1, np.int32)
+            np.put_along_axis(place, source, np.arange(len(y), dtype=np.int32), axis=1)
             test = place[position[:, None], test]
         counts = None if first.counts is None else first.counts[number]
         return Split(test, counts, y=y.astype(kind)[source][position])
@@ -100,16 +102,13 @@ def permutation_test(
     return PermutationTest(true, np.array([estimate.score for estimate in others]))
 
 
-def _shuffle(number: int, y: np.ndarray, group: np.ndarray | None, seed: np.ndarray) -> np.ndarray:
-    """[n] the row whose label each row takes. Shuffle 0 leaves them as they are."""
-    if number == 0:
-        return np.arange(len(y))
-    noise = random_words(np.append(seed, np.uint32(4)), number, 1, len(y))[0]
+def _shuffles(noise: np.ndarray, y: np.ndarray, group: np.ndarray | None) -> np.ndarray:
+    """[shuffles, n] the row whose label each row takes, from as many random words."""
     if group is None:
-        return np.argsort(noise)
+        return sorted_rows(noise)
     leaders = np.unique(group, return_index=True)[1]
     if np.all(y == y[leaders][group]):
-        return leaders[np.argsort(noise[: len(leaders)])][group]
-    source = np.empty(len(y), int)
-    source[np.argsort(group, kind="stable")] = np.lexsort((noise, group))
+        return leaders[sorted_rows(noise[:, : len(leaders)])][:, group]
+    source = np.empty(noise.shape, int)
+    source[:, np.argsort(group, kind="stable")] = np.lexsort(np.broadcast_arrays(noise, group))
     return source

@@ -159,6 +159,14 @@ def random_words(seed: np.ndarray, first: int, count: int, length: int) -> np.nd
     return stream.random_raw((count, length))  # type: ignore[return-value]
 
 
+def sorted_rows(words: np.ndarray) -> np.ndarray:
+    """`argsort` of each row of 64-bit words by their high bits, as one quicker plain sort."""
+    mask = np.uint64(2 ** words.shape[1].bit_length() - 1)
+    words = (words & ~mask) | np.arange(words.shape[1], dtype=np.uint64)
+    words.sort(axis=1)
+    return (words & mask).astype(np.int32)
+
+
 def bootstrap_plan(
     rows: int, replicates: int, seed: np.ndarray, groups: np.ndarray | None = None
 ) -> Plan:

@@ -96,7 +96,7 @@ class Runner:
             central = summing.central_rows(data)
             shared = shared_sums.prepare(shape.route, self.model, batch, central)
             self.common = self.plain._replace(central=central, shared=shared)
-        own = self._own(self.layout, shape.splits, self.cut(0))
+        own = self._own(self.layout, shape.splits, (self.cut(0)[0], self.numbers[:1]))
         self.program = compiled(self.layout, self.common, own, self.room.mesh)
 
     def _seconds_for_one(self) -> float:
@@ -130,7 +130,7 @@ class Runner:
             for stack, varies in zip(self.stacks, layout.varying, strict=True)
         ]
         keys, first = self.seed, numbers[0]
-        if not self.one_key:
+        if not self.one_key and layout.route == "plain":
             words = random_words(
                 np.append(self.seed, np.uint32(1)), first, numbers[-1] - first + 1, 1
             )

@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from jaxclf.core.arithmetic import first_least
 from jaxclf.core.batch import Batch
 from jaxclf.core.control import in_blocks
 from jaxclf.core.decisions import Policy, charge, decide
@@ -71,7 +72,7 @@ class HeldOut(Totals):
             return self.of(rows, _decide(self.policy, model, state, rows), scores, False)
         # With classes first, sums over them vectorize.
         scores = _in_blocks(functools.partial(self.policy.scores, model), state, rows).T
-        return self.of(rows, lax.argmax(scores, 0, np.int32), scores, True)
+        return self.of(rows, first_least(-scores), scores, True)
 
     def of(
         self, rows: Batch, predicted: Array, scores: Any, probabilistic: bool

@@ -9,7 +9,7 @@ import numpy as np
 from jaxclf.fitting import checks
 from jaxclf.fitting.checks import require_count
 from jaxclf.fitting.data import Data
-from jaxclf.study.plans import Plan, Split, random_words
+from jaxclf.study.plans import Plan, Split, random_words, sorted_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,13 +153,10 @@ def _repeated(
 
 def _shuffled_by_class(y: np.ndarray, seed: np.ndarray, first: int, count: int) -> np.ndarray:
     """[count, n] row indices, sorted by class and random within each."""
-    # One sort of words that hold the class, random bits and the row is faster than argsort.
-    class_bits, row_mask = int(y.max()).bit_length() + 1, 2 ** len(y).bit_length() - 1
+    class_bits = int(y.max()).bit_length() + 1
     words = random_words(seed, first, count, len(y)) >> class_bits
-    words &= ~np.uint64(row_mask)
-    words |= (y.astype(np.uint64) << (64 - class_bits)) | np.arange(len(y), dtype=np.uint64)
-    words.sort(axis=1)
-    return (words & row_mask).astype(np.int32)
+    words |= y.astype(np.uint64) << (64 - class_bits)
+    return sorted_rows(words)
 
 
 def _deal_groups(
