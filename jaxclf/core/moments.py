@@ -6,11 +6,11 @@ from typing import Any, Literal, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import at, on_cpu, put, rows_of
+from jaxclf.core.control import at, on_cpu, rows_of
 from jaxclf.core.handover import tile_rows
 from jaxclf.core.record import Record
 
@@ -197,16 +197,14 @@ def _sorted_sums(batch: Batch, origin: Array) -> Sums:
     rows = jnp.full((n // size + k) * size, -1, np.int32)
     rows = rows.at[slot].set(np.arange(n, dtype=np.int32), unique_indices=True)
 
-    def add(totals: tuple[Array, ...], own: Array) -> tuple[tuple[Array, ...], None]:
+    def of(own: Array) -> tuple[Sums, Array]:
         tile = batch.take(own)
-        y, tile = tile.y[0], tile.replace(y=None, classes=1)
-        part = _sums(tile, at(origin, y)[None], "pooled")
-        parts = zip(totals, (part.count[0], part.first[0], part.second), strict=True)
-        return tuple(put(total, y, at(total, y) + more) for total, more in parts), None
+        return _sums(tile.unlabeled(), at(origin, tile.y[0])[None], "pooled"), tile.y[0]
 
-    zeros = tuple(jnp.zeros((k,) + (p,) * power, batch.x.dtype) for power in range(3))
-    count, first, second = lax.scan(add, zeros, rows.reshape(-1, size))[0]
-    return Sums(count, count[:, None], first, second, "full")
+    parts, classes = jax.vmap(of)(rows.reshape(-1, size))
+    owner = (np.arange(k, dtype=np.int32)[:, None] == classes[None]).astype(origin.dtype)
+    total = jax.tree.map(lambda part: jnp.tensordot(owner, part, 1), parts)
+    return Sums(total.count[:, 0], total.count, total.first[:, 0], total.second, "full")
 
 
 def summarize(batch: Batch, form: Form) -> Moments:

@@ -147,7 +147,9 @@ def _arrivals(plan: Plan, data: Data, seed: np.ndarray) -> Arrivals:
 
     def take(numbers: np.ndarray) -> tuple[Split, np.ndarray]:
         firsts = numbers // size * size
-        parts = (pick(block(first), numbers[firsts == first] - first) for first in np.unique(firsts))
+        parts = (
+            pick(block(first), numbers[firsts == first] - first) for first in np.unique(firsts)
+        )
         return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
     return take
