@@ -10,6 +10,7 @@ from jax import Array
 from jaxclf.core.arithmetic import reciprocal, safe_sqrt
 from jaxclf.core.axes import Projector, orthonormalized, signed
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import apart
 from jaxclf.core.draws import ranks, seed_of, uniform
 from jaxclf.core.loops.online import Online
 from jaxclf.core.loops.progress import OnlineState
@@ -121,7 +122,7 @@ class Hebbian(Online, Projector):
 
     def centered(self, state: HebbianState, batch: Batch) -> Array:
         """[n, p] x - mean."""
-        return batch.x - state.mean[None]
+        return apart(batch.x - state.mean[None])
 
     def paced(
         self, state: HebbianState, batch: Batch, y: Array, rate: Array
@@ -137,7 +138,7 @@ class Hebbian(Online, Projector):
         # No row may turn a weight by more than half a radian, however far out it lies.
         reach = jnp.sum(shares * self.centered(state, batch) ** 2)
         least = 2 * rate * safe_sqrt(power * reach)
-        return shares * (rate * reciprocal(jnp.maximum(variances, least)))[None], variances
+        return apart(shares * (rate * reciprocal(jnp.maximum(variances, least)))[None]), variances
 
     def observe(self, state: HebbianState, batch: Batch) -> dict[str, Any]:
         return {"weights": jnp.where(state.seen.varied[None], state.forward, 0)}

@@ -34,4 +34,4 @@ def _lower(u: Array, y: Array, w: Array) -> Array:
         total += output[0] * output[1]
         return total, total
 
-    return u.T * lax.scan(add, jnp.zeros_like(w[0]), (y[0], w), unroll=len(w) <= 16)[1]
+    return u.T * lax.scan(add, jnp.zeros_like(w[0]), (y[0], w))[1]

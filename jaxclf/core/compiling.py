@@ -1,31 +1,68 @@
-"""The compiler's settings for a CPU, where compiling is most of a small study's time."""
+"""The compiler's settings for a CPU, where compiling is most of a small job's time."""
 
+import contextvars
+import functools
 import os
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
 
 import jax
 
 from jaxclf.core.control import on_cpu
 from jaxclf.core.threads import workers
 
+Style = Literal["usual", "hasty", "algebra", "scan", "products"]
+"""What a program is like: unknown; too little work to be optimized; algebra on moments; the scan
+of an online rule; or passes of matrix products over the rows."""
 
-def compiler_options(hasty: bool = False, loops: bool = True) -> dict[str, Any]:
-    """Options for a program at the top level, but for those that `XLA_FLAGS` sets.
+_STYLE: contextvars.ContextVar[Style] = contextvars.ContextVar("style", default="usual")
 
-    Args:
-        hasty: do not optimize, since it has little to do.
-        loops: it passes over the rows, rather than working on their moments.
-    """
-    if not on_cpu():
+
+def compiler_options(style: Style) -> dict[str, Any]:
+    """Options for a program at the top level, but for those that `XLA_FLAGS` sets."""
+    if style == "usual" or not on_cpu():
         return {}
     options: dict[str, Any] = {
-        "xla_backend_optimization_level": 0 if hasty else 1,  # 1 runs as fast as 3
-        "xla_cpu_parallel_codegen_split_count": 1 if hasty else workers(),
+        "xla_backend_optimization_level": {"hasty": 0, "scan": 2}.get(style, 1),
+        "xla_cpu_parallel_codegen_split_count": 1 if style == "hasty" else workers(),
         "xla_cpu_prefer_vector_width": 512,
     }
-    if loops:  # a reduction in the kernel library copies its operands first
+    if style in ("scan", "products"):  # the kernel library is slow on short or masked reductions
         options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
-    if jax.__version_info__ < (0, 11) and (hasty or not loops):
-        options["xla_cpu_use_fusion_emitters"] = False  # twice as quick, but it slows a scan
+    if jax.__version_info__ < (0, 11) and style != "products":
+        options["xla_cpu_use_fusion_emitters"] = False  # the older code generator is quicker
     flags = os.environ.get("XLA_FLAGS", "")
     return {name: value for name, value in options.items() if f"--{name}" not in flags}
+
+
+@contextmanager
+def compiled_as(style: Style) -> Iterator[None]:
+    """Compile the pure methods that this thread calls so, unless they are under a transform."""
+    token = _STYLE.set(style)
+    try:
+        yield
+    finally:
+        _STYLE.reset(token)
+
+
+def styled_jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`jax.jit`, in the style that is in force."""
+
+    @functools.wraps(function)
+    def outermost(*arguments: Any) -> Any:
+        with compiled_as("usual"):  # JAX refuses options on an inner call
+            return function(*arguments)
+
+    @functools.cache
+    def jitted(style: Style) -> Any:
+        options = compiler_options(style)
+        return jax.jit(outermost, inline=not options, compiler_options=options)
+
+    def call(*arguments: Any) -> Any:
+        style = _STYLE.get()
+        leaves = () if style == "usual" else jax.tree.leaves(arguments)
+        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
+        return jitted("usual" if traced else style)(*arguments)
+
+    return call

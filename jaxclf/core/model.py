@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
+from jaxclf.core.compiling import Style, styled_jit
 from jaxclf.core.handover import Window
 from jaxclf.core.housekeeping import note_trace
 from jaxclf.core.precision import cast, refuse_silent_downcast, working_dtype
@@ -49,7 +50,7 @@ def pure(method: Method) -> Method:
     """
     signature = inspect.signature(method)
 
-    @functools.partial(jax.jit, inline=True)
+    @styled_jit
     @functools.wraps(method)
     def compiled(*arguments: Any) -> Any:
         note_trace()
@@ -212,6 +213,11 @@ class Model(Settings):
     def independent_runs(self) -> int:
         """How many a fit has. With several, it has `some_runs` and `from_runs`."""
         return 1
+
+    @property
+    def compile_style(self) -> Style:
+        """What its fit is like, for the compiler."""
+        return "products" if self.degree == 1 else "usual"
 
     @property
     def effort(self) -> int:

@@ -6,12 +6,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxclf.core.compiling import compiled_as
 from jaxclf.core.control import on_cpu
 from jaxclf.core.handover import Window, padded, tile_rows
 from jaxclf.core.precision import data_precision
 from jaxclf.core.threads import in_threads, workers
 
 _BLOCK_CELLS = 2**21
+_LITTLE_WORK = 1e5  # rows times the numbers in the state; unoptimized, under a millisecond
 
 
 def in_blocks(
@@ -31,7 +33,10 @@ def in_blocks(
     size = 1 << max(4, (min(n, most) - 1).bit_length())
     if n <= size:
         check()
-        with data_precision():
+        with (
+            data_precision(),
+            compiled_as("hasty" if size * max(cells, _numbers(state)) < _LITTLE_WORK else "usual"),
+        ):
             return np.array(method(state, padded(rows, size)))[:n]
     tile = min(tile_rows(rows[0].size), size) if on_cpu() else size
     with data_precision():
@@ -50,3 +55,7 @@ def in_blocks(
     whole[first] = some
     list(in_threads(lambda cut: np.copyto(whole[cut], answers(cut)), others, workers()))
     return whole
+
+
+def _numbers(state: Any) -> int:
+    return sum(map(np.size, jax.tree.leaves(state)))

@@ -1,6 +1,5 @@
 """Running a fit from the host: on one device, or with its rows divided among several."""
 
-import functools
 from typing import Any
 
 import jax
@@ -8,36 +7,39 @@ import numpy as np
 
 from jaxclf.core import sharding
 from jaxclf.core.batch import Batch
-from jaxclf.core.compiling import compiler_options
+from jaxclf.core.compiling import Style, compiled_as
 from jaxclf.core.control import on_cpu
 from jaxclf.core.handover import padded
 from jaxclf.core.host_rows import extremes
 from jaxclf.core.loops.once import OnePass
 from jaxclf.core.model import Model
-from jaxclf.core.precision import cast, data_precision
+from jaxclf.core.precision import data_precision
 from jaxclf.core.threads import in_threads, workers
 from jaxclf.fitting import checks, summing
 from jaxclf.fitting.data import Data
 
 _WORTH_THREADS = 20_000  # rows times runs
+_LITTLE_WORK = 2e5  # products of two cells; unoptimized, under a millisecond
 
 
 def fitted(model: Model, bits: np.ndarray, data: Data) -> Any:
     """The state of a fit, on the host."""
-    with data_precision():
+    with data_precision(), compiled_as(_style(model, data)):
         if (state := summing.large_fit(model, data)) is not None:
             return model.trim(jax.device_get(state))
         if (
-            model.independent_runs > 1
-            and model.independent_runs * len(data) >= _WORTH_THREADS
+            model.independent_runs * len(data) >= _WORTH_THREADS
+            and model.independent_runs > 1
             and on_cpu()
         ):
             return _side_by_side(model, bits, data)
-        linear = model.degree == 1 and not isinstance(model.final, OnePass)
-        fit = _linear_fit() if linear else _fit
-        return model.trim(
-            jax.device_get(fit(cast(model, data.x.dtype), bits, _needed(model, data)))
-        )
+        return model.trim(jax.device_get(model.fit(checks.as_key(bits), _needed(model, data))))
+
+
+def _style(model: Model, data: Data) -> Style:
+    once = isinstance(model.final, OnePass) and not model.is_random
+    little = data.x.size * data.x.shape[1] < _LITTLE_WORK
+    return "hasty" if once and little else model.final.compile_style
 
 
 def _side_by_side(model: Any, bits: np.ndarray, data: Data) -> Any:
@@ -55,16 +57,6 @@ def _side_by_side(model: Any, bits: np.ndarray, data: Data) -> Any:
     parts = in_threads(run, dealt, workers())
     runs = jax.tree.map(lambda *leaves: np.concatenate(leaves)[: model.independent_runs], *parts)
     return model.trim(jax.device_get(model.from_runs(runs)))
-
-
-def _fit(model: Model, bits: Any, batch: Batch) -> Any:
-    return model.fit(checks.as_key(bits), batch)
-
-
-@functools.cache
-def _linear_fit() -> Any:
-    """Its reductions are short ones, over the classes, which XLA's library does slowly."""
-    return jax.jit(_fit, compiler_options=compiler_options())
 
 
 def _needed(model: Model, data: Data) -> Batch:
@@ -91,7 +83,7 @@ def sharded(model: Model, bits: np.ndarray, data: Data, mesh: Any) -> Any:
 
 def resumed(model: Model, state: Any, data: Data) -> Any:
     """The state after more rows, on the host."""
-    with data_precision():
+    with data_precision(), compiled_as(_style(model, data)):
         return model.trim(jax.device_get(model.resume(state, checks.training_batch(data))))
 
 

@@ -130,4 +130,4 @@ def _block_sums() -> Any:
             none = jax.tree.map(jnp.zeros_like, one)
             return x.fold(lambda total, *tile: jax.tree.map(jnp.add, total, of(*tile)), none)
 
-    return jax.jit(over_tiles, compiler_options=compiler_options())
+    return jax.jit(over_tiles, compiler_options=compiler_options("products"))

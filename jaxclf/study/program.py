@@ -13,7 +13,7 @@ from jax.sharding import NamedSharding
 
 from jaxclf.core import sharding
 from jaxclf.core.batch import Batch
-from jaxclf.core.compiling import compiler_options
+from jaxclf.core.compiling import Style, compiler_options
 from jaxclf.core.record import Record
 from jaxclf.core.status import Status
 from jaxclf.fitting.checks import as_key
@@ -38,7 +38,6 @@ class Layout(NamedTuple):
         varying: for each leaf of the model, whether it has an axis of candidates.
         candidates: the length of that axis.
         paired: instead, that axis goes with the splits, and each has its own model.
-        hasty: compile without optimizing, for a program that has little to do.
     """
 
     route: shared_sums.Route
@@ -46,7 +45,7 @@ class Layout(NamedTuple):
     varying: tuple[bool, ...]
     candidates: int
     paired: bool
-    hasty: bool
+    style: Style
 
 
 class Common(NamedTuple):
@@ -154,8 +153,6 @@ def _compile(layout: Layout, mesh: Any, tree: Any, shapes: tuple[Any, ...]) -> P
         own = jax.tree.map(lambda leaf: leaf.update(shape=(mesh.size, *leaf.shape)), own)
         places = NamedSharding(mesh, sharding.ALL), NamedSharding(mesh, sharding.EACH)
         function = jax.jit(sharding.side_by_side(function, mesh), in_shardings=places)
-    program = function.lower(common, own).compile(
-        compiler_options(layout.hasty, layout.route == "plain")
-    )
+    program = function.lower(common, own).compile(compiler_options(layout.style))
     use: Any = program.memory_analysis()
     return Program(program, use.temp_size_in_bytes + use.output_size_in_bytes if use else 0)

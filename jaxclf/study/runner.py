@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxclf.core import sharding
 from jaxclf.core.batch import Batch
+from jaxclf.core.compiling import compiled_as
 from jaxclf.core.precision import cast
 from jaxclf.fitting import summing
 from jaxclf.fitting.data import Data
@@ -58,7 +59,7 @@ class Runner:
         sums = summing.applies(self.model, data, batch)
         updates = sums and self._can_update()
         work = sizing.Work(self.model, len(self.candidates), self.plan, batch, sums, updates)
-        self.hasty = sizing.hasty(work, room)
+        self.work = work
         shape = sizing.choose(work, room)
         if shape.route == "plain" and room.seconds and sizing.may_take(work, shape) > room.seconds:
             lanes = 2 ** np.floor(np.log2(room.seconds / self._seconds_for_one()))
@@ -86,7 +87,8 @@ class Runner:
         several = shape.candidates > 1 or self.paired
         varying = tuple(several and bool(np.any(stack != stack[:1])) for stack in self.stacks)
         folds = self.plan.folds if shape.route == "other folds" else 0
-        return Layout(shape.route, folds, varying, shape.candidates, self.paired, self.hasty)
+        style = sizing.style(self.work, self.room, shape.route)
+        return Layout(shape.route, folds, varying, shape.candidates, self.paired, style)
 
     def _adopt(self, shape: sizing.Shape, data: Data) -> None:
         self.shape, self.across = shape, -(-len(self.numbers) // shape.splits)
@@ -94,7 +96,8 @@ class Runner:
         self.layout, self.common, batch = self._layout(shape), self.plain, self.plain.batch
         if shape.route != "plain" and (shape.route != "update" or self.chunks > 1):
             central = summing.central_rows(data)
-            shared = shared_sums.prepare(shape.route, self.model, batch, central)
+            with compiled_as(self.layout.style):
+                shared = shared_sums.prepare(shape.route, self.model, batch, central)
             self.common = self.plain._replace(central=central, shared=shared)
         own = self._own(self.layout, shape.splits, (self.cut(0)[0], self.numbers[:1]))
         self.program = compiled(self.layout, self.common, own, self.room.mesh)

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from jaxclf.core.batch import Batch
+from jaxclf.core.compiling import Style
 from jaxclf.core.control import on_cpu
 from jaxclf.core.model import Model
 from jaxclf.study.plans import Plan
@@ -15,6 +16,7 @@ _MOST_FOLDS_TO_ADD = 32
 _CACHE_BYTES = 16 << 20  # on a CPU, a larger chunk of closed-form fits waits for memory
 _LEAST_LANES = {"product": 64, "plain": 4}  # a product's chunk reads the sums of all the rows
 _LITTLE_WORK = 3e8  # cells read; unoptimized, about a second
+_NEXT_TO_NONE = 1e6  # and so about a millisecond
 _SCAN_LANES = 64  # on a CPU, enough to spread the fixed cost of a scan's step
 
 
@@ -96,12 +98,15 @@ def choose(work: Work, room: Room, most: float = np.inf) -> Shape:
     return Shape(route, together, unit * units)
 
 
-def hasty(work: Work, room: Room) -> bool:
-    """Whether this is one of many programs, and would take longer to optimize than to run."""
+def style(work: Work, room: Room, route: Route) -> Style:
+    """How to compile. One of many programs is optimized only if that takes less than its run."""
     model, candidates, plan, batch, sums, _ = work
     passes = 1 if sums else 5 * min(model.passes + 3, 25)
     cells = candidates * plan.count * batch.x.size * batch.classes * passes
-    return room.programs > 3 and cells < _LITTLE_WORK
+    if cells < (_LITTLE_WORK if room.programs > 3 else _NEXT_TO_NONE * sums):
+        return "hasty"
+    plain = model.final.compile_style
+    return "algebra" if route != "plain" else "products" if plain == "algebra" else plain
 
 
 def may_take(work: Work, shape: Shape) -> float:

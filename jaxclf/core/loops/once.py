@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from jax import Array
 
 from jaxclf.core.batch import Batch
+from jaxclf.core.compiling import Style
 from jaxclf.core.model import Model, State
 from jaxclf.core.moments import Form, Moments, summarize
 from jaxclf.core.status import Status
@@ -12,6 +13,10 @@ from jaxclf.core.status import Status
 
 class OnePass(Model):
     """A model whose fit is a single `step`, which merges the batch into the state."""
+
+    @property
+    def compile_style(self) -> Style:
+        return "algebra"
 
     def loop(self, state: Any, batch: Batch) -> Any:
         return self.step(state, batch)

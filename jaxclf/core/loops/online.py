@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxclf.core import order
 from jaxclf.core.batch import Batch
+from jaxclf.core.compiling import Style
 from jaxclf.core.control import at, repeat, select
 from jaxclf.core.history import History
 from jaxclf.core.kernels import tight_scan
@@ -61,6 +62,10 @@ class Online(Model):
     @property
     def is_random(self) -> bool:
         return True
+
+    @property
+    def compile_style(self) -> Style:
+        return "scan"
 
     @property
     def shares_order(self) -> bool:
