@@ -10,12 +10,13 @@ from jax import Array, lax
 from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
-from jaxclf.core.control import at, on_cpu, with_batching
+from jaxclf.core.control import apart, at, on_cpu, with_batching
 from jaxclf.core.model import Coder, Transformer
 from jaxclf.core.moments import Moments, diagonal, summarize
 from jaxclf.core.record import Record
 
 _ALWAYS_SQUARE = 256  # up to so many columns a state keeps one shape, however few the rows
+_GRAM_COLUMNS = 1024
 
 
 def _eigenvectors(matrix: Array) -> Array:
@@ -54,11 +55,30 @@ def axes_of_rows(rows: Array, count: int) -> tuple[Array, Array]:
 
     An empty direction's axis is zero.
     """
-    mixtures, along = principal_axes(rows @ rows.T, min(count, len(rows)))
+    mixtures, along = principal_axes(_gram(rows), min(count, len(rows)))
     floor = 16 * float(jnp.finfo(rows.dtype).eps) * along[0]
     along = jnp.where(along > floor, along, 0)
     axes, missing = (mixtures * reciprocal(safe_sqrt(along))[:, None]) @ rows, count - len(along)
     return jnp.pad(signed(axes), ((0, missing), (0, 0))), jnp.pad(along, (0, missing))
+
+
+def _gram(rows: Array) -> Array:
+    """rows rowsᵀ. XLA has no symmetric product, so a large one is made of its lower blocks."""
+    (n, p), bands = rows.shape, np.arange(1, 4) * len(rows) // 4
+    if n < 256 or p < 2 * _GRAM_COLUMNS or not on_cpu():
+        return rows @ rows.T
+
+    def lower(tile: Array) -> list[list[Array]]:
+        parts = jnp.split(tile, bands)
+        return [[part @ other.T for other in parts[: i + 1]] for i, part in enumerate(parts)]
+
+    def add(i: Array, total: Any) -> Any:
+        tile = lax.dynamic_slice_in_dim(rows, i * _GRAM_COLUMNS, _GRAM_COLUMNS, 1)
+        return jax.tree.map(jnp.add, total, lower(tile))
+
+    tiles = (p - 1) // _GRAM_COLUMNS
+    made = lax.fori_loop(0, tiles, add, lower(rows[:, tiles * _GRAM_COLUMNS :]))
+    return jnp.block([[made[i][j] if j <= i else made[j][i].T for j in range(4)] for i in range(4)])
 
 
 def signed(axes: Array) -> Array:
@@ -127,8 +147,8 @@ class Scatter(Record):
         x, count = batch.masked().x, batch.weight.sum()
         origin = at(x, lax.argmax(batch.weight > 0, 0, np.int32))
         mean = origin + batch.shares() @ (x - origin[None])
-        root = safe_sqrt(batch.weight)[:, None] * (x - mean[None])
-        squares = jnp.sum(root**2, axis=0, keepdims=True)
+        root = apart(safe_sqrt(batch.weight)[:, None] * (x - mean[None]))
+        squares = jnp.ones_like(batch.weight)[None] @ root**2  # a long `sum` is several times slower
         new = Moments(count[None], jnp.full_like(squares, count), mean[None], squares, "diagonal")
         if len(self.root):
             between = safe_sqrt(ratio(self.count * count, self.count + count)) * (mean - self.mean)

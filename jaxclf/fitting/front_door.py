@@ -48,7 +48,8 @@ def fit(
         state = pieces.sharded(model, bits, rows, mesh)
     else:
         state = (rounds if rounds.wanted(model, rows) else pieces).fitted(model, bits, rows)
-    center = np.nan_to_num(data.x[np.flatnonzero(data.weight)[:256]]).mean(axis=0)
+    some = np.flatnonzero(data.weight)[: np.clip(2**18 // data.x.shape[1], 16, 256)]
+    center = np.nan_to_num(data.x[some]).mean(axis=0)
     return Fitted(model, state, data.classes, data.schema, center).checked(stream)
 
 
