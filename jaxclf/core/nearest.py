@@ -8,14 +8,14 @@ import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.arithmetic import reciprocal
-from jaxclf.core.control import any_lane, at, in_blocks, on_cpu, rows_of
+from jaxclf.core.control import any_lane, apart, at, in_blocks, on_cpu, rows_of
 from jaxclf.core.model import Coder
 
 _WRITTEN_OUT = 160  # terms of a sum, up to which one fused loop over the rows beats a product
 _AT_ONCE = 8  # doubtful rows that are measured exactly
 
 
-def tile_rows(k: int, p: int) -> int:
+def rows_at_once(k: int, p: int) -> int:
     """How many rows to assign at a time."""
     if not on_cpu():
         return 2**26 // (k + p)
@@ -93,11 +93,10 @@ def _screened(x: Array, centers: Array, usable: Array) -> tuple[Array, Array]:
     scale = reciprocal(jnp.abs(moved).max())
     moved, rows = ((each * scale).astype(np.float32) for each in (moved, x - origin))
     halves = (moved**2).sum(axis=1) / 2
-    # The barriers keep each step a kernel of its own, which is faster than their fusion.
-    moved, rows = lax.optimization_barrier((moved, rows))
-    scores = jnp.where(usable, halves, np.inf)[:, None] - lax.optimization_barrier(moved @ rows.T)
+    moved, rows = apart((moved, rows))
+    scores = jnp.where(usable, halves, np.inf)[:, None] - apart(moved @ rows.T)
     size = halves.max() + jnp.sqrt(2 * halves.max() * jnp.sum(rows**2, axis=1))
-    limit = lax.optimization_barrier(scores.min(axis=0) + (8 + p) * np.finfo(np.float32).eps * size)
+    limit = apart(scores.min(axis=0) + (8 + p) * np.finfo(np.float32).eps * size)
     marks = jnp.where(scores <= limit[None], np.arange(k, 2 * k, dtype=np.float32)[:, None], 0).sum(
         0
     )
@@ -141,7 +140,7 @@ class Quantizer(Coder):
         def assign(rows: Array) -> Array:
             return nearest(jnp.where(decides, rows, centers[:1]), centers, usable)
 
-        return in_blocks(assign, x, tile_rows(*centers.shape))
+        return in_blocks(assign, x, rows_at_once(*centers.shape))
 
     def decode(self, state: Any, codes: Array) -> Array:
         return state.centers[codes.astype(np.int32)]

@@ -16,7 +16,7 @@ _BLOCK_CELLS = 2**21
 _LITTLE_WORK = 1e5  # rows times the numbers in the state; unoptimized, under a millisecond
 
 
-def in_blocks(
+def answered(
     method: Callable[[Any, Any], Any],
     state: Any,
     rows: np.ndarray,

@@ -18,7 +18,7 @@ from jaxclf.core.nearest import Quantizer
 from jaxclf.core.precision import data_precision
 from jaxclf.core.status import Status, failed
 from jaxclf.fitting import checks, pieces
-from jaxclf.fitting.blocks import in_blocks
+from jaxclf.fitting.blocks import answered
 from jaxclf.fitting.cells import array_row
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.evaluation import Evaluation, confusion_matrix
@@ -160,7 +160,7 @@ class Fitted:
             k = len(self.model.final_state(self.state).centers)
             if len(stray := np.setdiff1d(codes, np.arange(k))):
                 raise ValueError(f"{self._name}'s codes run from 0 to {k - 1}, not {stray[0]}.")
-        return in_blocks(self.model.decode, self.state, codes.astype(like.dtype), len(self.center))
+        return answered(self.model.decode, self.state, codes.astype(like.dtype), len(self.center))
 
     def undone(self, rows: np.ndarray) -> np.ndarray:
         """Rows in the units of a pipeline's last stage, taken back to those of the data."""
@@ -270,7 +270,7 @@ class Fitted:
             if table is not None:
                 self.model.check(self.schema.columns(rows, array_row))
 
-        return in_blocks(method, self.state, rows, cells, check)
+        return answered(method, self.state, rows, cells, check)
 
     def __repr__(self) -> str:
         return f"Fitted({self.model!r}, classes={self.classes.tolist()}, status={self.status.name})"

@@ -10,7 +10,7 @@ from jaxclf.core.arithmetic import reciprocal
 from jaxclf.core.batch import Batch
 from jaxclf.core.control import any_lane, rows_of
 from jaxclf.core.draws import scramble
-from jaxclf.core.nearest import class_sums, nearest, tile_rows
+from jaxclf.core.nearest import class_sums, nearest, rows_at_once
 from jaxclf.core.status import Status
 from jaxclf.prototypes.restarts import Partition, Partitioner, each_restart
 from jaxclf.prototypes.starts import refill, worst_served
@@ -68,7 +68,7 @@ def _assign(codebook: tuple[Array, Array], batch: Batch, device: Array) -> Class
             marks.sum(dtype=np.uint32),
         )
 
-    return batch.in_tiles(part, tile_rows(k, p))
+    return batch.in_tiles(part, rows_at_once(k, p))
 
 
 class KMeans(Partitioner):
