@@ -1,5 +1,7 @@
 """Each row's work in jaxclf. A call gives its figure of quality, or a function that does."""
 
+import contextlib
+import io
 from collections.abc import Callable
 from typing import Any
 
@@ -12,24 +14,25 @@ import jaxclf as jc
 
 def model_of(row: Row, x: np.ndarray) -> Any:
     """The model, with the settings that its peer gets too."""
-    k, epochs = row.sizes[2], row.epochs
-    if row.kind == "restarts":
-        return getattr(jc, row.model)(k, "random", 100)
+    k, epochs = row.units, row.epochs
+    if row.kind in ("restarts", "stability"):
+        return getattr(jc, row.model)(k, "random", 100 if row.kind == "restarts" else 10)
     hidden, size = (16, 32) if row.kind == "sweep" else (32, 200)
     settings = {
         "RDA": {"pooling": 0},
         "Perceptron": {"epochs": epochs},
         "Adaline": {"epochs": epochs, "learning_rate": 1e-3},
         "MLP": {"hidden": hidden, "batch_size": size, "epochs": epochs, "learning_rate": 3e-3},
-        "PCA": {"components": 10},
+        "PCA": {"components": k},
         "KMeans": {"k": k, "start": x[:k], "max_steps": 10},
+        "TransferKMeans": {"k": k, "start": x[:k]},
         "OnlineKMeans": {"k": k, "start": x[:k], "batch_size": 1024, "epochs": 5},
-        "LVQ": {"prototypes": 5 * k, "rule": "lvq1", "epochs": 3},
-        "GLVQ": {"prototypes": 2 * k, "epochs": 5},
-        "GMLVQ": {"prototypes": 2 * k, "epochs": 5},
+        "LVQ": {"prototypes": k, "rule": "lvq1", "epochs": 3},
+        "GLVQ": {"prototypes": k, "epochs": 5},
+        "GMLVQ": {"prototypes": k, "epochs": 5},
         "SOM": {"shape": (10, 10), "epochs": 10},
-        "Sanger": {"components": 8},
-        "APEX": {"components": 8},
+        "Sanger": {"components": k},
+        "APEX": {"components": k},
         "Instar": {"steps": 100_000},
     }
     return getattr(jc, row.model)(**settings.get(row.model, {}))
@@ -42,32 +45,66 @@ def _quality(fitted: Any, x: np.ndarray, y: np.ndarray) -> float:
     return fitted.squared_error(x).mean() if hasattr(fitted.model, "encode") else np.nan
 
 
+def _pure(row: Row, model: Any, data: Any) -> Callable[[], Any]:
+    """The arrays are on the device before the clock starts."""
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    batch, key = data.batch(), jax.random.key(0)
+
+    def quality(state: Any) -> Callable[[], float]:
+        if isinstance(model, jc.Classifier):
+            return lambda: np.mean(model.predict(state, batch.x) != batch.y)
+        return lambda: model.squared_error(state, batch.x).mean()
+
+    if not row.predicts:
+        return lambda: quality(jax.block_until_ready(model.fit(key, batch)))
+    state = model.fit(key, data[: rows.LEARNED].batch())
+    return lambda: (model.predict(state, batch.x).block_until_ready(), quality(state))[1]
+
+
+def _command(row: Row, x: np.ndarray, y: np.ndarray) -> Callable[[], float]:
+    from jaxclf import cli
+
+    file = rows.as_file(x, y)
+
+    def run() -> float:
+        options = ["--model", row.model.lower(), "--repeats", str(rows.REPEATS), "--no-cache"]
+        with contextlib.redirect_stdout(io.StringIO()):
+            cli.main(["compare", file.name, *options])
+        return np.nan
+
+    return run
+
+
 def call(row: Row, x: np.ndarray, y: np.ndarray) -> Callable[[], Any]:
     """The work, with the making of its `Data`."""
+    if row.kind == "command":
+        return _command(row, x, y)
     model, folds = model_of(row, x), jc.KFold(rows.FOLDS, rows.REPEATS)
     labels = y if isinstance(model, jc.Classifier) else None
+    categorical = range(x.shape[1]) if row.model == "OneHot" else ()
 
     def data() -> Any:
-        return jc.Data(x, labels)
+        return jc.Data(x, labels, categorical=categorical)
 
+    if row.kind.startswith("pure"):
+        return _pure(row, model, data())
     if row.kind == "predict":
-        fitted = jc.fit(model, data()[:20_000])
+        fitted = jc.fit(model, data()[: rows.LEARNED])
         return lambda: (fitted.predict(x), lambda: _quality(fitted, x, y))[1]
-    if row.kind == "pure":
-        import jax
-
-        jax.config.update("jax_enable_x64", True)
-        batch = data().batch()
-
-        def fit() -> Any:
-            return jax.block_until_ready(model.fit(jax.random.key(0), batch))
-
-        return lambda: (state := fit(), lambda: np.mean(model.predict(state, x) != y))[1]
-    if row.kind == "adapter":
+    if row.kind.startswith("adapter"):
         estimator = jc.sklearn.Estimator(model)
-        return lambda: (estimator.fit(x, y), lambda: 1 - estimator.score(x, y))[1]
+        if row.predicts:
+            estimator.fit(x[: rows.LEARNED], y[: rows.LEARNED])
+        work = (lambda: estimator.predict(x)) if row.predicts else (lambda: estimator.fit(x, y))
+        return lambda: (work(), lambda: _quality(estimator.fitted_, x, y))[1]
     if row.kind in ("fit", "restarts"):
         return lambda: (fitted := jc.fit(model, data()), lambda: _quality(fitted, x, y))[1]
+
+    def compared() -> float:
+        models = {name: getattr(jc, name)() for name in (row.model, *rows.RIVALS)}
+        return jc.compare(models, data(), jc.KFold(10, 10)).estimates[row.model].error
 
     def rates(values: np.ndarray, splits: Any) -> float:
         return np.nanmin(jc.sweep(model, {"learning_rate": values}, data(), splits).errors)
@@ -87,6 +124,15 @@ def call(row: Row, x: np.ndarray, y: np.ndarray) -> Callable[[], Any]:
             model, data(), 5, permutations=count
         ).permuted.mean(),
         "learning": lambda: jc.learning_curve(model, data(), shares, jc.KFold(10, 5)).held_out[-1],
+        "holdout": lambda: (
+            jc.cross_validate(model, data(), jc.HoldOut(0.3, rows.FOLDS * rows.REPEATS)).error
+        ),
+        "curve": lambda: jc.validation_curve(
+            model, "shrinkage", rows.SHRINKAGES, data(), jc.KFold(10, 5)
+        ).held_out[0],
+        "compare": compared,
+        "selection": lambda: jc.select_variables(model, data(), most=rows.COLUMNS).estimate.error,
+        "stability": lambda: (jc.stability(model, data(), rows.STABILITY), np.nan)[1],
         "sweep": lambda: rates(rows.RATES, 5),
         "rates": lambda: rates(rows.HEBBIAN_RATES, jc.HoldOut(0.001)) * np.nan,
     }[row.kind]

@@ -15,15 +15,24 @@ Variant = Callable[[np.ndarray, np.ndarray, float], Callable[[], Any]]
 """From the table and the share of a study to do, a call like those of `ours`."""
 
 
+_CODEBOOKS = "OnlineKMeans", "TransferKMeans", "SOM", "LVQ", "GLVQ", "GMLVQ"
+_HEBBIAN = "Oja", "Sanger", "APEX", "Hebb", "Instar"
+
+
+def _stand_in(row: Row) -> str:
+    """Any codebook predicts as quickly as k-means of its size, and any components as PCA."""
+    kin = dict.fromkeys(_CODEBOOKS, "KMeans") | dict.fromkeys(_HEBBIAN, "PCA")
+    return kin.get(row.model, row.model) if row.predicts else row.model
+
+
 def _estimators(row: Row) -> list[tuple[str, dict[str, Any]]]:
     """The classes in scikit-learn, with each setting that might be the fastest."""
     (n, p, k), epochs = row.sizes, {"max_iter": row.epochs, "tol": None}
     hidden, size = (16, 32) if row.kind == "sweep" else (32, 200)
     network = {"hidden_layer_sizes": hidden, "batch_size": size, "learning_rate_init": 3e-3}
     delta = {"loss": "squared_error", "penalty": None, "learning_rate": "constant", "eta0": 1e-3}
-    lloyd = (
-        {"init": "random", "n_init": 100} if row.kind == "restarts" else {"max_iter": 10, "tol": 0}
-    )
+    starts = {"restarts": 100, "stability": 10}.get(row.kind)
+    lloyd = {"init": "random", "n_init": starts} if starts else {"max_iter": 10, "tol": 0}
     online = {
         "batch_size": 1024,
         "max_iter": 5,
@@ -59,16 +68,23 @@ def _estimators(row: Row) -> list[tuple[str, dict[str, Any]]]:
         ),
         "PCA": (
             "decomposition.PCA",
-            {"n_components": 10},
+            {"n_components": row.units},
             "svd_solver",
             ["covariance_eigh"] if p < n else ["randomized", "arpack"],
         ),
-        "Standardize": ("preprocessing.StandardScaler", {}, "copy", [False]),
-        "MinMax": ("preprocessing.MinMaxScaler", {}, "copy", [False]),
-        "Impute": ("impute.SimpleImputer", {}, "copy", [False]),
-        "KMeans": ("cluster.KMeans", lloyd | {"n_clusters": k}, "algorithm", ["lloyd", "elkan"]),
+        "Majority": ("dummy.DummyClassifier", {}, "strategy", ["prior"]),
+        "OneHot": ("preprocessing.OneHotEncoder", {}, "sparse_output", [False]),
+        "Standardize": ("preprocessing.StandardScaler", {}, "copy", [row.predicts]),
+        "MinMax": ("preprocessing.MinMaxScaler", {}, "copy", [row.predicts]),
+        "Impute": ("impute.SimpleImputer", {}, "copy", [row.predicts]),
+        "KMeans": (
+            "cluster.KMeans",
+            lloyd | {"n_clusters": row.units},
+            "algorithm",
+            ["lloyd", "elkan"],
+        ),
         "OnlineKMeans": ("cluster.MiniBatchKMeans", online, "n_clusters", [k]),
-    }.get(row.model, ("", {}, "", []))
+    }.get(_stand_in(row), ("", {}, "", []))
     return [(path, common | {name: choice}) for choice in choices]
 
 
@@ -82,24 +98,37 @@ def _quality(model: Any, x: np.ndarray, y: np.ndarray) -> float:
     return np.nan
 
 
+def _class(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(importlib.import_module(module), name)
+
+
 def _sklearn(
     row: Row, path: str, options: dict[str, Any], workers: int, x: Any, y: Any, share: float
 ) -> Callable[[], Any]:
     import sklearn
 
     sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
-    module, _, name = path.rpartition(".")
     start = (
-        {"init": x[: row.sizes[2]], "n_init": 1}
-        if "KMeans" in name and "init" not in options
-        else {}
+        {"init": x[: row.units], "n_init": 1} if "KMeans" in path and "init" not in options else {}
     )
-    model = getattr(importlib.import_module(module), name)(**options | start)
-    if row.kind == "predict":
-        ask = getattr(model.fit(x[:20_000], y[:20_000]), "predict", None) or model.transform
-        return lambda: (ask(x), lambda: _quality(model, x, y))[1]
+    model = _class(path)(**options | start)
+    if row.predicts:
+        model.fit(x[: rows.LEARNED], y[: rows.LEARNED])
+        ask, own = getattr(model, "predict", None) or model.transform, _stand_in(row) == row.model
+        return lambda: (ask(x), lambda: _quality(model, x, y) if own else np.nan)[1]
     if row.kind in (*rows.SINGLE, "restarts"):
         return lambda: (model.fit(x, y), lambda: _quality(model, x, y))[1]
+    if row.kind == "command":
+        import pandas
+
+        file = rows.as_file(x, y)
+
+        def script() -> float:
+            table = pandas.read_csv(file.name).to_numpy()
+            return _study(row, model, workers, table[:, :-1], table[:, -1], share)
+
+        return script
     return functools.partial(_study, row, model, workers, x, y, share)
 
 
@@ -137,6 +166,32 @@ def _study(row: Row, model: Any, workers: int, x: Any, y: Any, share: float) -> 
                 -1
             ].mean()
         )
+    if row.kind == "curve":
+        options = {"param_name": "shrinkage", "param_range": rows.SHRINKAGES[:: round(1 / share)]}
+        scores = ms.validation_curve(model, x, y, cv=folds(10, 5), n_jobs=workers, **options)
+        return 1 - scores[1][0].mean()
+    if row.kind == "stability":
+        draws = np.random.default_rng(0).integers(
+            len(y), size=(int(share * rows.STABILITY), len(y))
+        )
+        splits = ((drawn, np.arange(len(y))) for drawn in draws)
+        return ms.cross_val_score(model, x, cv=splits, n_jobs=workers).mean() * np.nan
+    if row.kind == "compare":
+        splits = folds(10, 10)
+        for name in rows.RIVALS:
+            path, options = _estimators(row._replace(model=name))[0]
+            ms.cross_val_score(
+                _class(f"sklearn.{path}")(**options), x, y, cv=splits, n_jobs=workers
+            )
+    if row.kind == "selection":
+        from sklearn import feature_selection, pipeline
+
+        select = feature_selection.SequentialFeatureSelector
+        select(model, n_features_to_select=rows.COLUMNS, n_jobs=workers).fit(x, y)
+        model = pipeline.make_pipeline(select(model, n_features_to_select=rows.COLUMNS), model)
+        splits = folds(5, 1)
+    if row.kind == "holdout":
+        splits = ms.StratifiedShuffleSplit(splits.get_n_splits(), test_size=0.3, random_state=0)
     if row.kind == "nested":
         grid = {"shrinkage": rows.SHRINKAGES[:: round(1 / share)]}
         model, splits = ms.GridSearchCV(model, grid, cv=5), folds(10, 1)
@@ -199,15 +254,6 @@ def _sklvq(row: Row, x: Any, y: Any, share: float) -> Callable[[], Any]:
     return lambda: (model.fit(x, y), error)[1]
 
 
-def _nearest_prototype(algorithm: str, row: Row, x: Any, y: Any, share: float) -> Callable[[], Any]:
-    """Its time is that of any codebook of this size; this one is not trained, so has no figure."""
-    from sklearn.neighbors import KNeighborsClassifier
-
-    count = 5 * row.sizes[2]
-    model = KNeighborsClassifier(1, algorithm=algorithm).fit(x[:count], y[:count])
-    return lambda: (model.predict(x), np.nan)[1]
-
-
 def _loop(row: Row, x: Any, y: Any, share: float) -> Callable[[], Any]:
     import loops
 
@@ -226,7 +272,7 @@ def variants(row: Row) -> list[tuple[str, Variant]]:
                     functools.partial(_sklearn, row, f"sklearn.{path}", options, count),
                 )
             )
-    if row.model in ("KMeans", "PCA") and row.sizes[0] > row.sizes[1]:
+    if _stand_in(row) in ("KMeans", "PCA") and row.sizes[0] > row.sizes[1]:
         path, options = _estimators(row)[0]
         if importlib.util.find_spec("sklearnex"):
             found.append(
@@ -237,12 +283,10 @@ def variants(row: Row) -> list[tuple[str, Variant]]:
     others = {
         "SOM": ("MiniSom", _minisom),
         **dict.fromkeys(["GLVQ", "GMLVQ"], ("sklvq", _sklvq)),
-        **dict.fromkeys(["Oja", "Sanger", "APEX", "Hebb", "Instar"], ("Numba", _loop)),
+        **dict.fromkeys(_HEBBIAN, ("Numba", _loop)),
     }
-    if row.model in others:
+    if row.model in others and not row.predicts:
         found.append((others[row.model][0], functools.partial(others[row.model][1], row)))
-    if (row.kind, row.model) == ("predict", "LVQ"):
-        found.append(("scikit-learn", functools.partial(_nearest_prototype, "brute", row)))
     if (row.kind, row.model) in r_peers.WORK and shutil.which("Rscript"):
         found.append((r_peers.WORK[row.kind, row.model][0], functools.partial(r_peers.call, row)))
     return found

@@ -21,6 +21,7 @@ WORK = {
         f"est.para = ipred::control.errorest(nboot = {rows.REPLICATES} * share))$error",
     ),
     ("fit", "KMeans"): ("R, kmeans", _MEANS.format("x[1:k, ], 10", "Lloyd")),
+    ("fit", "TransferKMeans"): ("R, kmeans", _MEANS.format("x[1:k, ], 300", "Hartigan-Wong")),
     ("restarts", "KMeans"): ("R, kmeans", _MEANS.format("k, 300, 100", "Lloyd")),
     ("restarts", "TransferKMeans"): ("R, kmeans", _MEANS.format("k, 300, 100", "Hartigan-Wong")),
     # R's own start compares all pairs of rows, so it gets only the first 2000 for that.

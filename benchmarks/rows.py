@@ -1,6 +1,7 @@
 """The rows of the benchmark: what work is timed, on which table, against which target."""
 
-from typing import NamedTuple
+import tempfile
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,8 @@ FOLDS, REPEATS, REPLICATES, PERMUTATIONS = 10, 30, 2000, 100
 RATES = np.geomspace(1e-4, 0.02, 16)
 HEBBIAN_RATES = np.geomspace(1e-5, 1e-3, 64)
 SHRINKAGES = np.linspace(0.01, 0.9, 10)
+RIVALS = "QDA", "NaiveBayes", "NearestMean"
+COLUMNS, STABILITY = 4, 100
 
 TITLES = {
     "folds": f"{FOLDS * REPEATS} folds of {{}}",
@@ -17,6 +20,12 @@ TITLES = {
     "nested": f"Nested 10 × 5 folds of {{}}, {len(SHRINKAGES)} values",
     "permutation": f"{PERMUTATIONS} permutations × 5 folds of {{}}",
     "learning": "Learning curve of {}, 5 sizes × 50 folds",
+    "holdout": f"{FOLDS * REPEATS} hold-outs of {{}}",
+    "curve": f"Validation curve of {{}}, {len(SHRINKAGES)} values × 50 folds",
+    "compare": f"Comparison of {{}} with {', '.join(RIVALS)}, 100 folds",
+    "selection": f"Forward selection of {COLUMNS} columns for {{}}, nested 5 × 5",
+    "stability": f"Stability of {{}}, {STABILITY} replicates",
+    "command": f"{FOLDS * REPEATS} folds of {{}}, command line",
     "sweep": f"{len(RATES)} rates × 5 folds of {{}}",
     "rates": f"{len(HEBBIAN_RATES)} rates of {{}}",
     "restarts": "100 restarts of {}",
@@ -24,8 +33,13 @@ TITLES = {
     "pure": "Fit of {}, pure layer",
     "adapter": "Fit of {}, adapter",
     "predict": "Prediction by {}",
+    "pure-predict": "Prediction by {}, pure layer",
+    "adapter-predict": "Prediction by {}, adapter",
 }
-SINGLE = "fit", "pure", "adapter", "predict"
+SINGLE = "fit", "pure", "adapter", "predict", "pure-predict", "adapter-predict"
+WHOLE = *SINGLE, "restarts", "loo", "rates", "selection"
+"""The work of which a pilot cannot do a share."""
+LEARNED = 20_000  # the rows that a model is fitted on before it predicts
 
 
 class Row(NamedTuple):
@@ -49,12 +63,26 @@ class Row(NamedTuple):
         """The passes of an online rule: few on a large table."""
         return 3 if self.sizes[0] > 50_000 else {"MLP": 30}.get(self.model, 20)
 
+    @property
+    def predicts(self) -> bool:
+        """Whether it times a prediction."""
+        return self.kind.endswith("predict")
+
+    @property
+    def units(self) -> int:
+        """The centers or the components of the model."""
+        k = self.sizes[2]
+        counts = {"LVQ": 5 * k, "GLVQ": 2 * k, "GMLVQ": 2 * k, "SOM": 100, "PCA": 10}
+        counts |= {"Sanger": 8, "APEX": 8} | dict.fromkeys(["Oja", "Hebb", "Instar"], 1)
+        return counts.get(self.model, k)
+
     def table(self) -> tuple[np.ndarray, np.ndarray]:
         """Overlapping Gaussian classes."""
         (n, p, k), random = self.sizes, np.random.default_rng(0)
         y = random.integers(k, size=n)
         apart = 6 if self.model == "LVQ" else 2  # its rules diverge where most rows are wrong
         x = random.normal(size=(n, p)) + random.normal(size=(k, p))[y] * apart / p**0.5
+        x = np.clip(x.round() + 2, 0, 4) if self.model == "OneHot" else x  # five levels
         return x.astype(np.float32 if "s" in self.shape else float), y
 
 
@@ -67,7 +95,7 @@ def _each(kinds: str, models: str, shapes: str, target: float | None) -> list[Ro
     ]
 
 
-LARGE, FRESH = "200000x64x10", "1300x14x4*"
+LARGE, FRESH, NARROW = "200000x64x10", "1300x14x4*", "400000x20x6*"
 ROWS = [
     *_each("folds", "LDA QDA NaiveBayes", f"846x18x4 4435x36x6 {FRESH}", 50),
     *_each("folds", "LDA", "3000x12x26* 1300x14x4s*", 50),
@@ -75,6 +103,11 @@ ROWS = [
     *_each("folds", "NearestMean LeastSquares", FRESH, 50),
     *_each("bootstrap", "LDA", f"846x18x4 {FRESH}", 50),
     *_each("reduced permutation learning", "LDA", FRESH, 50),
+    *_each("bootstrap", "QDA NaiveBayes", FRESH, 50),
+    *_each("holdout compare selection", "LDA", FRESH, 50),
+    *_each("curve", "RDA", FRESH, 50),
+    *_each("command", "LDA", FRESH, None),
+    *_each("stability", "KMeans", "1000x5x9*", None),
     *_each("nested", "RDA", f"569x30x2 {FRESH}", 50),
     *_each("loo", "LDA QDA", f"4435x36x6 {FRESH}", 2),
     *_each("folds", "Perceptron", f"569x30x2 4435x36x6 {FRESH}", 20),
@@ -94,6 +127,25 @@ ROWS = [
     *_each("fit", "GLVQ GMLVQ SOM", "2000x16x6", 20),
     *_each("fit", "SOM", "1500x9x4*", 20),
     *_each("fit", "Oja Sanger APEX Hebb Instar", "2000x64x10", 1),
+    *_each("fit", "TransferKMeans", "40000x10x7*", 2),
+    *_each("fit", "Oja Sanger", "5000x20x4*", 1),
+    *_each("fit", "Logistic Perceptron", "300000x24x2*", 2),
+    *_each("fit predict", "Majority OneHot", NARROW, 2),
+    *_each("fit predict", "LDA NaiveBayes", "120000x32x100* 6000x1200x4*", 2),
+    *_each("fit predict", "LDA Perceptron KMeans", "300x8x3*", None),
     *_each("pure adapter", "LDA", LARGE, 2),
+    *_each("pure adapter pure-predict adapter-predict", "QDA Adaline KMeans", NARROW, 2),
     *_each("predict", "LDA QDA NaiveBayes Logistic Perceptron MLP PCA KMeans LVQ", LARGE, 2),
+    *_each("predict", "RDA NearestMean LeastSquares Adaline Standardize MinMax Impute", NARROW, 2),
+    *_each("predict", "OnlineKMeans TransferKMeans SOM GLVQ GMLVQ", NARROW, 2),
+    *_each("predict", "Oja Sanger APEX Hebb Instar", NARROW, 2),
+    *_each("predict", "LDA MLP", "250000x40x5s*", 2),
 ]
+
+
+def as_file(x: np.ndarray, y: np.ndarray) -> IO[bytes]:
+    """The table as a CSV file, which lasts as long as the result is kept."""
+    file = tempfile.NamedTemporaryFile(suffix=".csv")  # noqa: SIM115
+    names = ",".join(f"v{j}" for j in range(x.shape[1]))
+    np.savetxt(file.name, np.column_stack([x, y]), "%g", ",", header=f"{names},y", comments="")
+    return file

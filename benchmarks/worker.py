@@ -39,7 +39,7 @@ def main(number: str, side: str) -> None:
     (x, y), extra = row.table(), {}
     making, variants = time.perf_counter() - start, peers.variants(row)
     if side == "peers":
-        share = 1 if row.kind in (*rows.SINGLE, "restarts", "loo", "rates") else 0.1
+        share = 1 if row.kind in rows.WHOLE else 0.1
         pilots = []
         for _, build in variants:
             call = build(x, y, share)

@@ -66,3 +66,52 @@ def test_repeats_in_a_long_table_leave_lloyd_settled():
     with pytest.warns(RuntimeWarning, match="only 2 distinct"):
         state = jc.fit(jc.KMeans(3), jc.Data(np.resize([0.1, 0.7], 3001))).state
     assert (state.status, state.criterion) == (jc.Status.OK, 0)
+
+
+def test_the_range_of_a_long_table_skips_gaps_and_ignored_rows():
+    x, weight = X.copy(), np.arange(len(X)) != 5
+    x[::7, 3], x[5] = np.nan, 1e9
+    low, high = np.nanmin(x[weight], axis=0), np.nanmax(x[weight], axis=0)
+    for data in jc.Data(x[weight]), jc.Data(x, weight=weight):
+        found = jc.fit(jc.MinMax(), data).transform(x)
+        np.testing.assert_allclose(found, (x - low) / (high - low), atol=1e-12)
+
+
+def test_products_in_float32_leave_logistic_regression_at_its_optimum():
+    x = np.column_stack([X[:40_000] + 1e4, X[:40_000, 0] + 1e-3 * X[-40_000:, 1]])  # nearly twice
+    fitted = jc.fit(jc.Logistic(0), jc.Data(x, Y[:40_000]))
+    residuals = np.eye(3)[Y[:40_000]] - fitted.posterior(x)
+    basis = np.linalg.qr(np.column_stack([x - x.mean(axis=0), np.ones(len(x))])).Q
+    assert np.abs(basis.T @ residuals).max() < 1e-5  # the score equations; noise would give 0.3
+
+
+def test_restarts_on_several_cores_are_those_of_one_program():
+    model, x = jc.KMeans(5, restarts=7), X[:3000, :4]
+    with jax.enable_x64(True):
+        state = model.fit(jax.random.key(3), jc.Batch(x))
+    found = jc.fit(model, jc.Data(x), 3).state
+    np.testing.assert_allclose(found.runs.criterion, state.runs.criterion, 1e-10)
+    np.testing.assert_allclose(found.centers, state.centers, 1e-8)
+
+
+def test_kmeans_in_folds_of_a_long_table_is_that_of_each_training_set():
+    model, data, splits = jc.KMeans(3, X[:3, :4]), jc.Data(X[:600, :4]), jc.KFold(4)
+    errors = [
+        jc.fit(model, data[train]).squared_error(data[test]).mean()
+        for train, test in splits.split(data)
+    ]
+    np.testing.assert_allclose(jc.cross_validate(model, data, splits).errors, errors, 1e-9)
+
+
+def test_a_very_wide_table_has_the_axes_of_its_singular_values():
+    x = X.ravel()[: 259 * 2100].reshape(259, 2100)
+    _, values, axes = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
+    state = jc.fit(jc.PCA(3), jc.Data(x)).state
+    np.testing.assert_allclose(state.variances, values[:3] ** 2 / 258, 1e-10)
+    np.testing.assert_allclose(np.abs(state.components), np.abs(axes[:3]), atol=1e-8)
+
+
+def test_a_wide_table_in_blocks_has_its_class_means():
+    x, y = X.ravel()[:2_050_000].reshape(-1, 1000), Y[:2050]
+    means = jc.fit(jc.NaiveBayes(), jc.Data(x, y)).state.estimate.means
+    np.testing.assert_allclose(means, [x[y == k].mean(axis=0) for k in range(3)], atol=1e-12)

@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jaxclf.bayes.base import from_distances, too_far
 from jaxclf.core.arithmetic import safe_sqrt
-from jaxclf.core.control import any_lane, either, in_blocks
+from jaxclf.core.control import any_lane, either, in_blocks, on_cpu
 from jaxclf.core.moments import Moments
 from jaxclf.core.record import Real, Record
 from jaxclf.core.whitening import Whitening
@@ -106,8 +106,12 @@ class Quadratic(Record):
         """[n, K] squared Mahalanobis distances to the class means."""
         matrices, (k, p) = self.whitening.matrices, self.means.shape
         targets = jnp.einsum("kij,kj->ki", matrices, self.means - self.center[None])
-        white = (matrices.reshape(k * p, p) @ (x - self.center[None]).T).reshape(k, p, -1)
-        return jnp.sum((white - targets[:, :, None]) ** 2, axis=1).T
+
+        def of(x: Array) -> Array:
+            white = (matrices.reshape(k * p, p) @ (x - self.center[None]).T).reshape(k, p, -1)
+            return jnp.sum((white - targets[:, :, None]) ** 2, axis=1).T
+
+        return in_blocks(of, x, max((2**19 if on_cpu() else 2**27) // (k * p), 512))
 
     def scores(self, x: Array) -> Array:
         """[n, K] log posteriors, up to a constant in each row."""

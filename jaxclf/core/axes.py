@@ -10,7 +10,7 @@ from jax import Array, lax
 from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
-from jaxclf.core.control import apart, at, on_cpu, with_batching
+from jaxclf.core.control import apart, at, lane_by_lane, on_cpu
 from jaxclf.core.model import Coder, Transformer
 from jaxclf.core.moments import Moments, diagonal, summarize
 from jaxclf.core.record import Record
@@ -23,15 +23,6 @@ def _eigenvectors(matrix: Array) -> Array:
     return lax.linalg.eigh(matrix, symmetrize_input=False)[0].T[::-1]
 
 
-def _one_by_one(lanes: int, batched: Any, matrices: Array) -> tuple[Array, bool]:
-    # On JAX 0.10 LAPACK's batched form deadlocks when two programs run it at once.
-    several = lax.map(_any_batch, matrices) if on_cpu() else jax.vmap(_eigenvectors)(matrices)
-    return several, True
-
-
-_any_batch = with_batching(_eigenvectors, _one_by_one)
-
-
 def principal_axes(scatter: Array, count: int) -> tuple[Array, Array]:
     """The first [count, p] axes of a [p, p] scatter, and the sums of squares along them.
 
@@ -41,7 +32,9 @@ def principal_axes(scatter: Array, count: int) -> tuple[Array, Array]:
     squares = diagonal(scatter)
     order = jnp.argsort(-squares)  # with large entries first, small eigenvalues keep their digits
     unit = jnp.where(squares.max() > 0, squares.max(), 1)
-    sorted_axes = _any_batch(jnp.nan_to_num(scatter[order][:, order] / unit))[:count]
+    # On JAX 0.10 LAPACK's batched form deadlocks when two programs run it at once.
+    decompose = lane_by_lane(_eigenvectors) if on_cpu() else _eigenvectors
+    sorted_axes = decompose(jnp.nan_to_num(scatter[order][:, order] / unit))[:count]
     axes = jnp.zeros_like(sorted_axes).at[:, order].set(sorted_axes, unique_indices=True)
     along, eps = jnp.sum((axes @ scatter) * axes, axis=1), float(jnp.finfo(scatter.dtype).eps)
     noise = 16 * eps * (jnp.abs(axes) @ safe_sqrt(squares)) ** 2 + (16 * eps) ** 2 * unit

@@ -45,6 +45,26 @@ def with_batching(
     return differentiable
 
 
+def lane_by_lane(
+    function: Callable[[T], Any], plain: Callable[[T], Any] | None = None
+) -> Callable[[T], Any]:
+    """The function, which under `vmap` runs for one lane after another. See `with_batching`."""
+
+    def many(lanes: int, batched: Any, argument: T) -> tuple[Any, Any]:
+        (leaves, tree), mapped = jax.tree.flatten(argument), jax.tree.leaves(batched)
+
+        def lane(own: list[Any]) -> Any:
+            merged = [a if b is None else b for a, b in zip(leaves, own, strict=True)]
+            return single(jax.tree.unflatten(tree, merged))
+
+        results = lax.map(lane, [a if own else None for a, own in zip(leaves, mapped, strict=True)])
+        return results, jax.tree.map(lambda _: True, results)
+
+    traced = jax.jit(function, inline=True)  # so that the lanes reuse its trace
+    single = with_batching(traced, many, plain)
+    return single
+
+
 @jax.custom_jvp
 def apart(tree: T) -> T:
     """The same arrays, worked out once. XLA would redo cheap ones in each loop that reads them."""

@@ -65,11 +65,13 @@ class Window(Record):
     @staticmethod
     def cuts(rows: np.ndarray, tiles: int, size: int) -> list[slice]:
         """Blocks of at most so many tiles of that size. Those at the ends must be copied."""
-        n, ends = len(rows), -(-_LINE // (size * rows[0].nbytes)) * on_cpu()
-        inner = max((n - 1) // size + 1 - 2 * ends - (n % size * rows[0].nbytes < _LINE), 0)
+        n, edge = len(rows), -(-_LINE // (size * rows[0].nbytes)) * on_cpu()
+        inner = max(n // size - 2 * edge, 0)
         blocks = -(-inner // (tiles * workers())) * workers()
-        marks = {0, n, *(size * (ends + i * inner // blocks) for i in range(blocks + 1))}
-        return [slice(*pair) for pair in itertools.pairwise(sorted(m for m in marks if m <= n))]
+        starts = {*range(edge), *(edge + i * inner // blocks for i in range(blocks))}
+        starts |= {*range(edge + inner, n // size + 1)}
+        marks = sorted({min(size * start, n) for start in starts} | {n})
+        return [slice(*pair) for pair in itertools.pairwise(marks)]
 
     @classmethod
     def of(cls, rows: np.ndarray, cut: slice, tiles: int, size: int) -> Self:

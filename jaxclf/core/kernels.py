@@ -16,13 +16,12 @@ from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import jaxprs_in_params
 
-from jaxclf.core.control import on_cpu, with_batching
+from jaxclf.core.control import lane_by_lane, on_cpu
 
 Step = Callable[[Any, Any, Any], tuple[Any, Any]]
 """From the operands, the carry and one item, the new carry and an output."""
 
-LIBRARY_FROM = 4096
-"""The terms from which XLA hands a reduction to its library."""
+_LIBRARY_FROM = 4096  # terms; XLA hands a longer reduction to its library
 
 _INLINE = """
     abs add add_any and bitcast_convert_type broadcast_in_dim ceil clamp concatenate cond
@@ -58,19 +57,7 @@ def tight_scan(step: Step, operands: Any, carry: Any, items: Any) -> tuple[Any, 
         whole = _marked(_marked(plain))
     else:  # it leaves a loop in pieces if parts of the body could run side by side
         whole = _marked(functools.partial(_scan, _marked(traced)))
-
-    def one_by_one(lanes: int, batched: Any, arguments: Any) -> tuple[Any, Any]:
-        (leaves, tree), mapped = jax.tree.flatten(arguments), jax.tree.leaves(batched)
-
-        def lane(own: list[Any]) -> Any:
-            merged = [a if b is None else b for a, b in zip(leaves, own, strict=True)]
-            return scan(jax.tree.unflatten(tree, merged))
-
-        results = lax.map(lane, [a if own else None for a, own in zip(leaves, mapped, strict=True)])
-        return results, jax.tree.map(lambda _: True, results)
-
-    scan = with_batching(whole, one_by_one, plain)
-    return scan(arguments)
+    return lane_by_lane(whole, plain)(arguments)
 
 
 def _scan(step: Step, arguments: Any) -> Any:
@@ -93,9 +80,11 @@ def _inline(jaxpr: Any) -> bool:
             (summed, _), (batched, _) = equation.params["dimension_numbers"]
             terms = math.prod(shapes[0][axis] for axis in summed)
             by_vector = terms in (1, *map(math.prod, shapes))
-            fits = by_vector and not batched and terms < LIBRARY_FROM
+            kinds = {str(each.aval.dtype) for each in (*equation.invars, *equation.outvars)}
+            real = kinds in ({"float32"}, {"float64"})
+            fits = real and by_vector and not batched and terms < _LIBRARY_FROM
         elif name in _REDUCTIONS.split():
-            fits = math.prod(shapes[0]) < LIBRARY_FROM
+            fits = math.prod(shapes[0]) < _LIBRARY_FROM
         else:
             fits = name in _INLINE.split() and all(map(_inline, jaxprs_in_params(equation.params)))
         if not fits:

@@ -8,8 +8,9 @@ from typing import Any, ClassVar, TypeVar
 
 import jax
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from jaxclf.core.arithmetic import first_least
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
 from jaxclf.core.compiling import Style, styled_jit
@@ -275,7 +276,7 @@ class Classifier(Model):
 
     def predict(self, state: Any, x: Array) -> Array:
         """[n] class indices. Ties go to the first class."""
-        return lax.argmax(self.scores(state, x), 1, np.int32)
+        return first_least(-self.scores(state, x).T)
 
 
 class Probabilistic(Classifier):

@@ -78,13 +78,22 @@ def tidy(value: Any) -> Any:
     return None if value != value else value
 
 
+def _small_whole_numbers(values: np.ndarray) -> np.ndarray | None:
+    if values.dtype.kind not in "iuf" or not len(values):
+        return None
+    if not 0 <= values.min() <= values.max().item() < 2**16:
+        return None
+    whole = values.astype(np.intp, copy=False)
+    return whole if values.dtype.kind != "f" or np.array_equal(whole, values) else None
+
+
 def distinct(values: Any) -> tuple[list[Any], np.ndarray]:
     """The distinct tidy values, and each cell's position among them, or -1 if missing."""
     if isinstance(values, Factor):
         return values.found, values.codes
-    if values.dtype.kind in "iu" and len(values) and 0 <= values.min() <= values.max() < 2**16:
-        met = np.bincount(values.astype(np.intp, copy=False)) > 0  # counting beats sorting
-        return np.flatnonzero(met).tolist(), (np.cumsum(met) - 1)[values]
+    if (whole := _small_whole_numbers(values)) is not None:
+        met = np.bincount(whole) > 0  # counting beats sorting
+        return np.flatnonzero(met).astype(values.dtype).tolist(), (np.cumsum(met) - 1)[whole]
     if values.dtype.kind in "OUS":
         seen = dict.fromkeys(cells := values.tolist(), 0)
         seen = {value: position for position, value in enumerate(seen)}
@@ -161,8 +170,8 @@ def to_codes(cells: Cells, levels: Sequence[Any]) -> np.ndarray:
     spelled = {as_number(level): level for level in levels if as_number(level) is not None}
     known = set(levels)
     found = [value if value in known else spelled.get(as_number(value)) for value in found]
-    codes = positions(found, codes, levels)
-    return np.where(codes < 0, np.nan, codes)
+    known_at = positions(found, np.arange(len(found) + 1), levels)
+    return np.where(known_at < 0, np.nan, known_at)[codes]
 
 
 def encode_labels(

@@ -10,10 +10,11 @@ from typing import Any, Self
 import jax
 import numpy as np
 
+from jaxclf.core.axes import Projector
 from jaxclf.core.columns import Column
 from jaxclf.core.decisions import Policy
 from jaxclf.core.loops.iterative import Iterative
-from jaxclf.core.model import Classifier, Coder, pure
+from jaxclf.core.model import Classifier, Coder, Transformer, pure
 from jaxclf.core.nearest import Quantizer
 from jaxclf.core.precision import data_precision
 from jaxclf.core.status import Status, failed
@@ -264,6 +265,8 @@ class Fitted:
         rows = self.rows(x) if table is None else self.schema.encode(table, array_row)
         p = rows.shape[1]
         cells = p + len(self.classes) * (p + 4 if self.model.final.degree == 2 else 4)
+        if isinstance(final := self.model.final, Transformer):  # large answers cost page faults
+            cells += 7 * (final.width(p) if isinstance(final, Projector) else p)
 
         @functools.cache
         def check() -> None:

@@ -51,9 +51,16 @@ class Table:
 
     def column(self, j: int) -> Cells:
         """Column j."""
-        return (
-            Cells(self.content[:, j]) if isinstance(self.content, np.ndarray) else self.content[j]
-        )
+        return Cells(self._turned[j]) if isinstance(self.content, np.ndarray) else self.content[j]
+
+    @functools.cached_property
+    def _turned(self) -> np.ndarray:
+        """The array's transpose. One of numbers is copied, so that each column lies together."""
+        if (numbers := self.numbers) is None:
+            return np.transpose(self.content)  # type: ignore[arg-type]
+        turned = np.empty(numbers.shape[::-1], numbers.dtype)
+        over_blocks(lambda block: np.copyto(turned[:, block], numbers[block].T), numbers)
+        return turned
 
 
 @dataclass(frozen=True)

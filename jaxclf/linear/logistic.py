@@ -17,7 +17,7 @@ from jaxclf.core.record import Real
 from jaxclf.core.spread import Spread
 from jaxclf.core.status import Status, failed, first_of
 from jaxclf.core.whitening import pseudo_inverse
-from jaxclf.linear.rule import with_bias
+from jaxclf.linear.rule import outputs
 
 _TILE_CELLS = 2**19
 
@@ -52,10 +52,6 @@ class LogisticState(State):
     def intercepts(self) -> Array:
         """[K], to go with `coefficients`."""
         return self.weights[:, -1] - self.coefficients @ self.center
-
-    def design(self, x: Array) -> Array:
-        """[n, p + 1] standardized rows with a final 1."""
-        return with_bias((x - self.center[None]) * self.scale[None])
 
 
 class Design(NamedTuple):
@@ -230,7 +226,8 @@ class Logistic(Iterative, Probabilistic):
         )
 
     def scores(self, state: LogisticState, x: Array) -> Array:
-        return jnp.where(state.counts[None] > 0, state.design(x) @ state.weights.T, -np.inf)
+        values = outputs(state.weights, (x - state.center[None]) * state.scale[None])
+        return jnp.where(state.counts[:, None] > 0, values, -np.inf).T
 
 
 def _solve(

@@ -4,14 +4,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxclf.core.arithmetic import ratio, safe_sqrt
 from jaxclf.core.batch import Batch
 from jaxclf.core.control import in_blocks
 from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.nearest import squared_distances
+from jaxclf.core.nearest import nearest, rows_at_once, squared_distances
 from jaxclf.core.precision import derived
 from jaxclf.core.schedules import Annealed, Rate, rate_at
 from jaxclf.core.spread import Seen, Spread
@@ -70,10 +69,12 @@ class GMLVQ(GLVQ):
         return squared_distances(*(_mapped(weights, seen, rows) for rows in (x, weights[0])))
 
     def encode(self, state: GMLVQState, x: Array) -> Array:
-        def assign(rows: Array) -> Array:
-            return lax.argmin(self.distances(state, rows), 1, np.int32)
+        centers = self.transform(state, state.centers)
 
-        return in_blocks(assign, x, 2**18 // self.prototypes)
+        def assign(rows: Array) -> Array:
+            return nearest(self.transform(state, rows), centers, state.placed)
+
+        return in_blocks(assign, x, rows_at_once(*centers.shape))
 
     def transform(self, state: GMLVQState, x: Array) -> Array:
         """[n, p] the rows in a space where the learned distance is Euclidean."""

@@ -10,17 +10,18 @@ import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import at, on_cpu, select
+from jaxclf.core.control import at, lane_by_lane, on_cpu, select
 from jaxclf.core.draws import fold_in, seed_of
 from jaxclf.core.history import History
 from jaxclf.core.loops.iterative import Iterative, until_converged
-from jaxclf.core.model import State, pure
+from jaxclf.core.model import Model, State, pure
 from jaxclf.core.nearest import Quantizer
 from jaxclf.core.record import Real
 from jaxclf.core.status import Status, failed, first_of
 from jaxclf.prototypes.starts import Started
 
 _MOST_ENTRIES = 1000  # of a history
+_ROWS_ABREAST = 256  # on a CPU, enough to spread the fixed cost of a pass
 
 
 class Partition(State):
@@ -106,6 +107,12 @@ class Partitioner(Started, Iterative, Quantizer):
 
     def init(self, key: Array, batch: Batch) -> PartitionState:
         return self._begin(key, np.arange(self.independent_runs), batch)
+
+    def fit(self, key: Array, batch: Batch) -> PartitionState:
+        """On a CPU the fits of a `vmap` go one by one, so that none waits for the slowest."""
+        if not on_cpu() or len(batch.x) < _ROWS_ABREAST or batch.mesh is not None:
+            return Model.fit(self, key, batch)
+        return lane_by_lane(lambda given: Model.fit(*given))((self, key, batch))
 
     @pure
     def some_runs(self, key: Array, batch: Batch, numbers: Any) -> Partition:
@@ -195,7 +202,7 @@ def _with_earlier(state: PartitionState, batch: Batch) -> Batch:
 def _in_groups(function: Callable[[Any], Partition], each: Any, batch: Batch) -> Partition:
     """`vmap` over restarts. A group waits for its slowest, so on a CPU the groups are small."""
     count = len(jax.tree.leaves(each)[0])
-    most = 256 // len(batch.x) if on_cpu() else 2**27 // batch.x.size
+    most = _ROWS_ABREAST // len(batch.x) if on_cpu() else 2**27 // batch.x.size
     lanes = max(size for size in range(1, max(min(most, count), 1) + 1) if count % size == 0)
     if lanes == count > 1:
         return jax.vmap(function)(each)

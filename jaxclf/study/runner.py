@@ -58,8 +58,8 @@ class Runner:
 
         sums = summing.applies(self.model, data, batch)
         updates = sums and self._can_update()
-        work = sizing.Work(self.model, len(self.candidates), self.plan, batch, sums, updates)
-        self.work = work
+        kinds = sums, updates, getattr(job.scorer, "training", False)
+        self.work = work = sizing.Work(self.model, len(self.candidates), self.plan, batch, *kinds)
         shape = sizing.choose(work, room)
         if shape.route == "plain" and room.seconds and sizing.may_take(work, shape) > room.seconds:
             lanes = 2 ** np.floor(np.log2(room.seconds / self._seconds_for_one()))

@@ -1,5 +1,6 @@
 """Forward and backward selection of variables, by cross-validation."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Unpack
@@ -117,8 +118,12 @@ def select_variables(
     model, folds = study.bind(model), study.plan(splits if outer is None else outer)
     scorer = study.scorer(folds)
 
+    @functools.lru_cache(4096)  # the searches mostly try the same subsets
+    def built(marks: bytes) -> Model:
+        return Pipeline(select=ColumnMask(np.frombuffer(marks, bool).copy()), model=model)
+
     def behind(mask: np.ndarray) -> Model:
-        return Pipeline(select=ColumnMask(mask), model=model)
+        return built(mask.tobytes())
 
     def search(plan: Plan) -> list[Round]:
         def judge(masks: np.ndarray) -> np.ndarray:

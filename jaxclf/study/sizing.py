@@ -44,6 +44,7 @@ class Work(NamedTuple):
     Attributes:
         sums: whether moments can fit them.
         updates: whether each split leaves out one row, and they have a formula for that.
+        training: whether the training rows are predicted too.
     """
 
     model: Model
@@ -52,6 +53,7 @@ class Work(NamedTuple):
     batch: Batch
     sums: bool
     updates: bool = False
+    training: bool = False
 
 
 class Shape(NamedTuple):
@@ -79,7 +81,7 @@ def choose(work: Work, room: Room, most: float = np.inf) -> Shape:
         return Shape(
             "update", 1, _even(plan.count, int(rows), 1 if rows >= plan.count else room.threads)
         )
-    size = _estimate(model, plan, batch)
+    size = _estimate(model, plan, batch, work.training)
     route = _route(work, size, room)
     per_fit = size.from_rows if route in ("plain", "weigh") else size.from_moments
     lanes = min(room.chunk / per_fit, most)
@@ -100,7 +102,7 @@ def choose(work: Work, room: Room, most: float = np.inf) -> Shape:
 
 def style(work: Work, room: Room, route: Route) -> Style:
     """How to compile. One of many programs is optimized only if that takes less than its run."""
-    model, candidates, plan, batch, sums, _ = work
+    model, candidates, plan, batch, sums, *_ = work
     passes = 1 if sums else 5 * min(model.passes + 3, 25)
     cells = candidates * plan.count * batch.x.size * batch.classes * passes
     if cells < (_LITTLE_WORK if room.programs > 3 else _NEXT_TO_NONE * sums):
@@ -145,11 +147,11 @@ def _even(count: int, most: int, threads: int) -> int:
 
 
 def _route(work: Work, size: _Bytes, room: Room) -> Route:
-    model, _, plan, batch, sums, _ = work
+    _, _, plan, batch, sums, *_ = work
     if not sums or plan.count == 1:
         return "plain"
     if plan.draws:
-        pays = getattr(model, "form", None) != "full" and plan.count > batch.x.shape[1]
+        pays = plan.count > batch.x.shape[1]
         return "product" if pays and size.row_sums < room.shared else "weigh"
     few = plan.folds <= _MOST_FOLDS_TO_ADD and plan.folds * size.from_moments < room.chunk
     return "other folds" if plan.partition and few else _apart(plan)
@@ -160,13 +162,14 @@ def _apart(plan: Plan) -> Route:
     return "subtract" if plan.sample.counts is None and plan.sample.y is None else "weigh"
 
 
-def _estimate(model: Model, plan: Plan, batch: Batch) -> _Bytes:
+def _estimate(model: Model, plan: Plan, batch: Batch, training: bool = False) -> _Bytes:
     n, k, cell = len(batch.x), batch.classes, batch.x.dtype.itemsize
     p = sum(count or 1 for count in batch.levels)
     form = getattr(model, "form", None) or getattr(model.final, "form", "pooled")
     scatter = {"diagonal": k * p, "pooled": p * p, "full": k * p * p}[form]
     copies = 0 if plan.draws else 5 if form == "diagonal" else 3  # of the gathered test rows
     testing = plan.width * (k * p if form == "full" else 2 * k + copies * p)
+    testing += training * n * (k * p if form == "full" else 2 * k)
     from_moments = cell * (testing + 6 * scatter) + 2 * n * (plan.sample.counts is not None)
     return _Bytes(
         from_moments, from_moments + cell * n * 3 * (p + k), cell * n * (scatter + 2 * k * p)
