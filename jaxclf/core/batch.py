@@ -134,8 +134,11 @@ class Batch(Record):
             weight = jnp.where(first + np.arange(size, dtype=np.int32) < i * size, 0, weight)
             return part(self.replace(x=x, y=y, weight=weight, **self.promises), first)
 
-        none, ends = jax.tree.map(jnp.zeros_like, of.eval_shape(np.int32(0))), np.int32([0, tiles])
-        return lax.fori_loop(*ends, lambda i, total: jax.tree.map(jnp.add, total, of(i)), none)
+        def add(i: Array, total: T) -> T:
+            return jax.tree.map(jnp.add, total, of(i))
+
+        none = jax.tree.map(jnp.zeros_like, of.eval_shape(np.int32(0)))
+        return lax.fori_loop(np.int32(0), np.int32(tiles), add, none)
 
     def masked(self) -> Self:
         """With zeros in the rows of weight zero, since 0 · NaN and 0 · ∞ are NaN."""

@@ -166,3 +166,15 @@ def test_importing_loads_nothing_heavy():
         "assert not {'pandas', 'matplotlib', 'sklearn'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize("values", [[3.0, 0.0, 3.0, 7.0], [3.0, 0.5, 3.0, 7.0], [3, -1, 3, 70_000]])
+def test_numbers_as_categories_keep_their_values_and_their_type(values):
+    data = jc.Data(np.array(values)[:, None], categorical=[0])
+    assert repr(data.levels[0]) == repr(tuple(sorted(set(values))))
+    assert data.x.ravel().tolist() == [1, 0, 1, 2]
+
+
+def test_a_method_that_is_applied_may_be_compiled_by_its_caller():
+    fitted = jc.fit(jc.LDA(), jc.Data([0, 2, 4, 6], [0, 0, 1, 1]))
+    assert fitted.apply(jax.jit(fitted.model.predict), [[1], [5]]).tolist() == [0, 1]
