@@ -116,8 +116,12 @@ class Batch(Record):
             return part(common, self, np.int32(0))
         return added_up(part, self.mesh, common, self.replace(mesh=None, source=None))
 
-    def in_tiles(self, part: Callable[[Self, Array], T], rows: int) -> T:
-        """The sum of `part(tile, its first row)` over tiles of at most so many rows."""
+    def in_tiles(self, part: Callable[[Self, Array], T], rows: int, merging: Any = None) -> T:
+        """The sum of `part(tile, its first row)` over tiles of at most so many rows.
+
+        Args:
+            merging: in place of adding, a function of two results, and the result for no rows.
+        """
         n, tiles = len(self.x), -(-len(self.x) // max(rows, 1))
         if tiles == 1:
             return part(self.plain(), jnp.int32(0))
@@ -134,11 +138,12 @@ class Batch(Record):
             weight = jnp.where(first + np.arange(size, dtype=np.int32) < i * size, 0, weight)
             return part(self.replace(x=x, y=y, weight=weight, **self.promises), first)
 
-        def add(i: Array, total: T) -> T:
-            return jax.tree.map(jnp.add, total, of(i))
-
-        none = jax.tree.map(jnp.zeros_like, of.eval_shape(np.int32(0)))
-        return lax.fori_loop(np.int32(0), np.int32(tiles), add, none)
+        zero, last = np.int32(0), np.int32(tiles)
+        merge, none = merging or (
+            functools.partial(jax.tree.map, jnp.add),
+            jax.tree.map(jnp.zeros_like, of.eval_shape(zero)),
+        )
+        return lax.fori_loop(zero, last, lambda i, total: merge(total, of(i)), none)
 
     def masked(self) -> Self:
         """With zeros in the rows of weight zero, since 0 · NaN and 0 · ∞ are NaN."""

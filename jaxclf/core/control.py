@@ -68,7 +68,7 @@ def lane_by_lane(
 @jax.custom_jvp
 def apart(tree: T) -> T:
     """The same arrays, worked out once. XLA would redo cheap ones in each loop that reads them."""
-    if jax.__version_info__ >= (0, 12) or not on_cpu():
+    if jax.__version_info__ >= (0, 11, 2) or not on_cpu():
         return lax.optimization_barrier(tree)
     return set_xla_metadata(_barrier(tree), inlineable="false")  # it fuses across a bare barrier
 

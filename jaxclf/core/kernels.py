@@ -33,8 +33,8 @@ _INLINE = """
 """
 _REDUCTIONS = "argmax argmin reduce_and reduce_max reduce_min reduce_or reduce_sum"
 
-# The mark is not a public interface. It was tried on 0.10.2; from 0.12 on, XLA checks it itself.
-_HEEDED = jax.__version_info__ == (0, 10, 2) or jax.__version_info__ >= (0, 12)
+# The mark is not a public interface. It was tried on these; from 0.12 on, XLA checks it itself.
+_HEEDED = jax.__version_info__ in ((0, 10, 2), (0, 11, 2)) or jax.__version_info__ >= (0, 12)
 
 
 def available() -> bool:

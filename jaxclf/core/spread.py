@@ -1,6 +1,6 @@
 """Where each column lies and how far it spreads, over the live rows of all classes."""
 
-from typing import Self
+from typing import Any, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,9 +8,12 @@ from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio, safe_sqrt
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import on_cpu
 from jaxclf.core.moments import Moments, summarize
 from jaxclf.core.record import Record
 from jaxclf.core.status import Status, first_of
+
+_TILE_CELLS = 2**15  # XLA reads a tile column by column, so it must stay in the cache
 
 
 class Seen(Record):
@@ -26,16 +29,21 @@ class Seen(Record):
         x = lax.stop_gradient(batch.x)
         if batch.full and batch.complete:
             return cls(jnp.min(x, axis=0), jnp.max(x, axis=0), batch.present_classes())
-        live = (batch.weight[:, None] > 0) & ~jnp.isnan(batch.x)
-        # As one reduction of two operands, XLA keeps no masked copy of the rows.
-        infinity = np.array(np.inf, batch.x.dtype)
-        low, high = lax.reduce(
-            (jnp.where(live, x, infinity), jnp.where(live, x, -infinity)),
-            (infinity, -infinity),
-            lambda a, b: (jnp.minimum(a[0], b[0]), jnp.maximum(a[1], b[1])),
-            (0,),
-        )
-        return cls(low, high, batch.present_classes())
+        infinity = np.array(np.inf, x.dtype)
+
+        def wider(a: Any, b: Any) -> tuple[Array, Array]:
+            return jnp.minimum(a[0], b[0]), jnp.maximum(a[1], b[1])
+
+        def part(tile: Batch, first: Array) -> tuple[Array, Array]:
+            live = (tile.weight[:, None] > 0) & ~jnp.isnan(tile.x)
+            ends = jnp.where(live, tile.x, infinity), jnp.where(live, tile.x, -infinity)
+            # As one reduction of two operands, XLA keeps no masked copy of the rows.
+            return lax.reduce(ends, (infinity, -infinity), wider, (0,))
+
+        rows = _TILE_CELLS // x.shape[1] if on_cpu() and x.size > 8 * _TILE_CELLS else len(x)
+        none = jnp.full_like(x[0], infinity), jnp.full_like(x[0], -infinity)
+        ends = batch.replace(x=x).in_tiles(part, max(rows, 16), (wider, none))
+        return cls(*ends, batch.present_classes())
 
     def widen(self, batch: Batch) -> Self:
         """With one more batch."""

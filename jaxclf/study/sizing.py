@@ -171,6 +171,6 @@ def _estimate(model: Model, plan: Plan, batch: Batch, training: bool = False) ->
     testing = plan.width * (k * p if form == "full" else 2 * k + copies * p)
     testing += training * n * (k * p if form == "full" else 2 * k)
     from_moments = cell * (testing + 6 * scatter) + 2 * n * (plan.sample.counts is not None)
-    return _Bytes(
-        from_moments, from_moments + cell * n * 3 * (p + k), cell * n * (scatter + 2 * k * p)
-    )
+    in_place = model.degree == 1 and model.final.shares_order and batch.complete and plan.binary
+    from_rows = from_moments + cell * n * 3 * (k + (2 if in_place else p))
+    return _Bytes(from_moments, from_rows, cell * n * (scatter + 2 * k * p))
