@@ -115,3 +115,18 @@ def test_a_wide_table_in_blocks_has_its_class_means():
     x, y = X.ravel()[:2_050_000].reshape(-1, 1000), Y[:2050]
     means = jc.fit(jc.NaiveBayes(), jc.Data(x, y)).state.estimate.means
     np.testing.assert_allclose(means, [x[y == k].mean(axis=0) for k in range(3)], atol=1e-12)
+
+
+def test_many_codes_are_decoded():
+    fitted, codes = jc.fit(jc.KMeans(3, X[:3]), jc.Data(X[:99])), np.arange(200_001) % 3
+    np.testing.assert_array_equal(fitted.decode(codes), fitted.state.centers[codes])
+
+
+def test_a_subclass_with_its_own_start_keeps_it_on_a_long_table():
+    class Fixed(jc.KMeans):
+        def init(self, key, batch):
+            return super().init(jax.random.key(1), batch)
+
+    data = jc.Data(X[:3000, :4])
+    first, second = (jc.fit(Fixed(5), data, key).state.runs.criterion for key in (0, 2))
+    np.testing.assert_array_equal(first, second)

@@ -141,9 +141,7 @@ class Scatter(Record):
         origin = at(x, lax.argmax(batch.weight > 0, 0, np.int32))
         mean = origin + batch.shares() @ (x - origin[None])
         root = apart(safe_sqrt(batch.weight)[:, None] * (x - mean[None]))
-        squares = (
-            jnp.ones_like(batch.weight)[None] @ root**2
-        )  # a long `sum` is several times slower
+        squares = jnp.ones_like(batch.weight)[None] @ root**2  # `sum` is several times slower
         new = Moments(count[None], jnp.full_like(squares, count), mean[None], squares, "diagonal")
         if len(self.root):
             between = safe_sqrt(ratio(self.count * count, self.count + count)) * (mean - self.mean)

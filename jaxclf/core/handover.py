@@ -85,7 +85,8 @@ class Window(Record):
             stretch, offset = rows.reshape(-1)[begin:][:length], first - begin
         else:
             stretch, offset, block = _aligned(length, rows.dtype), 0, rows[cut]
-            stretch[: block.size].reshape(block.shape)[...], stretch[block.size : needed] = block, 0
+            np.copyto(stretch[: block.size].reshape(block.shape), block)
+            stretch[block.size : needed] = 0
         return cls(stretch, np.array(offset, np.int32), np.array(count, np.int32), shape)
 
     def fold(self, add: Callable[[T, Array, Array], T], total: T) -> T:
@@ -105,7 +106,7 @@ class Window(Record):
         like = traced.eval_shape(jax.ShapeDtypeStruct(self.shape[1:], dtype))
 
         def add(now: tuple[Array, Array], i: Array, tile: Array) -> tuple[Array, Array]:
-            return put(now[0], i, traced(tile)), now[1] + tile.sum()
+            return put(now[0], i, traced(tile)), now[1] + tile.sum(dtype=dtype)
 
         blank = jnp.zeros((self.shape[0], *like.shape), like.dtype)
         made, total = self.fold(add, (blank, jnp.zeros((), dtype)))

@@ -154,6 +154,10 @@ class Model(Settings):
         """An entry for the history."""
         return {}
 
+    def inherits(self, base: type, *names: str) -> bool:
+        """Whether these methods are still the base's, so that a fast path may stand for them."""
+        return all(getattr(type(self), name) is getattr(base, name) for name in names)
+
     def in_use(self, units: int) -> Array:
         """Marks on the first `active` of so many units; by default on all."""
         active = self.fields().get("active")

@@ -189,7 +189,7 @@ def _sums(batch: Batch, origin: Array, form: Form) -> Sums:
 def _sorted_sums(batch: Batch, origin: Array) -> Sums:
     """Those of the full form, from the rows sorted into tiles of one class each."""
     (n, p), k = batch.x.shape, batch.classes
-    size = min(n // (3 * k), max(tile_rows(p), p) if on_cpu() else 1024)
+    size = min(n // (3 * k), max(tile_rows(p) if on_cpu() else 1024, p))
     rank = jnp.cumsum(batch.indicators(), axis=0, dtype=np.int32)
     tiles = -(-rank[-1] // size)
     start = jnp.cumsum(tiles) - tiles

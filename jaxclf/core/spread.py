@@ -40,7 +40,8 @@ class Seen(Record):
             # As one reduction of two operands, XLA keeps no masked copy of the rows.
             return lax.reduce(ends, (infinity, -infinity), wider, (0,))
 
-        rows = _TILE_CELLS // x.shape[1] if on_cpu() and x.size > 8 * _TILE_CELLS else len(x)
+        tiled = on_cpu() and batch.mesh is None and x.size > 8 * _TILE_CELLS
+        rows = _TILE_CELLS // x.shape[1] if tiled else len(x)
         none = jnp.full_like(x[0], infinity), jnp.full_like(x[0], -infinity)
         ends = batch.replace(x=x).in_tiles(part, max(rows, 16), (wider, none))
         return cls(*ends, batch.present_classes())

@@ -33,10 +33,8 @@ def answered(
     size = 1 << max(4, (min(n, most) - 1).bit_length())
     if n <= size:
         check()
-        with (
-            data_precision(),
-            compiled_as("hasty" if size * max(cells, _numbers(state)) < _LITTLE_WORK else "usual"),
-        ):
+        little = size * max(cells, sum(map(np.size, jax.tree.leaves(state)))) < _LITTLE_WORK
+        with data_precision(), compiled_as("hasty" if little else "usual"):
             return np.array(method(state, padded(rows, size)))[:n]
     tile = min(tile_rows(rows[0].size), size) if on_cpu() else size
     with data_precision():
@@ -55,7 +53,3 @@ def answered(
     whole[first] = some
     list(in_threads(lambda cut: np.copyto(whole[cut], answers(cut)), others, workers()))
     return whole
-
-
-def _numbers(state: Any) -> int:
-    return sum(map(np.size, jax.tree.leaves(state)))

@@ -18,7 +18,7 @@ from jaxclf.core.threads import in_threads, workers
 from jaxclf.fitting import checks, summing
 from jaxclf.fitting.data import Data
 
-_WORTH_THREADS = 20_000  # rows times runs
+_WORTH_THREADS = 15_000  # rows times further runs
 _LITTLE_WORK = 2e5  # products of two cells; unoptimized, under a millisecond
 
 
@@ -27,11 +27,7 @@ def fitted(model: Model, bits: np.ndarray, data: Data) -> Any:
     with data_precision(), compiled_as(_style(model, data)):
         if (state := summing.large_fit(model, data)) is not None:
             return model.trim(jax.device_get(state))
-        if (
-            model.independent_runs * len(data) >= _WORTH_THREADS
-            and model.independent_runs > 1
-            and on_cpu()
-        ):
+        if on_cpu() and (model.independent_runs - 1) * len(data) >= _WORTH_THREADS:
             return _side_by_side(model, bits, data)
         return model.trim(jax.device_get(model.fit(checks.as_key(bits), _needed(model, data))))
 
@@ -44,24 +40,21 @@ def _style(model: Model, data: Data) -> Style:
 
 def _side_by_side(model: Any, bits: np.ndarray, data: Data) -> Any:
     """The state of a fit whose runs are dealt to the cores."""
-    key, batch, each = (
-        checks.as_key(bits),
-        checks.training_batch(data),
-        -(-model.independent_runs // workers()),
-    )
-    dealt = np.arange(model.independent_runs + -model.independent_runs % each).reshape(-1, each)
+    key, batch, count = checks.as_key(bits), checks.training_batch(data), model.independent_runs
+    each = -(-count // workers())
+    dealt = np.arange(count + -count % each).reshape(-1, each)
 
     def run(numbers: np.ndarray) -> Any:
         return jax.device_get(model.some_runs(key, batch, numbers))
 
     parts = in_threads(run, dealt, workers())
-    runs = jax.tree.map(lambda *leaves: np.concatenate(leaves)[: model.independent_runs], *parts)
+    runs = jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *parts)
     return model.trim(jax.device_get(model.from_runs(runs)))
 
 
 def _needed(model: Model, data: Data) -> Batch:
     """The rows, or two that stand for them."""
-    if vars(type(model)).get("needs_only_extremes") and data.weight.all():
+    if getattr(model, "needs_only_extremes", False) and data.weight.all():
         return data.batch(False).replace(x=extremes(data.x), y=None, weight=None)
     return checks.training_batch(data)
 

@@ -1,5 +1,6 @@
 """Multinomial logistic regression, by Newton's method."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -188,13 +189,15 @@ class Logistic(Iterative, Probabilistic):
         gradient = x.weighed(weight * (posterior - own.astype(dtype)))
         gradient += (state.weights - state.anchor) @ state.memory
 
-        # The gradient decides where Newton's method ends, and H only how soon.
-        rough = np.dtype(np.float32) if x.raw.size > 2 * _TILE_CELLS else dtype
+        # The gradient decides where Newton's method ends, and H only how soon. With all rows
+        # at weight 1, the factors of H are within the range of float32.
+        rough = np.dtype(np.float32) if batch.full and x.raw.size > 2 * _TILE_CELLS else dtype
 
         def hessian(direction: Array) -> Array:
             def part(*tile: Any) -> Array:
                 x, weight, posterior, along = cast((*tile, direction), rough)
-                change = (x := x._replace(raw=apart(x.raw))).scores(along)
+                x = x._replace(raw=apart(x.raw))
+                change = x.scores(along)
                 change -= jnp.sum(posterior * change, axis=0, keepdims=True)
                 return x.weighed(weight[None] * posterior * change).astype(dtype)
 
@@ -234,13 +237,14 @@ def _solve(
     hessian: Callable[[Array], Array], gradient: Array, inverse: Array, value: Array
 ) -> Array:
     """H⁻¹g by preconditioned conjugate gradients, more tightly as the optimum nears."""
-
     eps = float(jnp.finfo(value.dtype).eps)
+    left = lax.stop_gradient(ratio(jnp.sum(gradient * (gradient @ inverse)), value))
+    # But not beyond the objective's own digits.
+    share = jnp.clip(eps**0.9 * reciprocal(left), jnp.clip(left, eps**0.5, 1e-2), 0.1)
 
-    def iterate(product: Callable[[Array], Array], target: Array) -> Array:
+    def iterate(share: Any, product: Callable[[Array], Array], target: Array) -> Array:
         first = jnp.sum(target * (target @ inverse))
-        goal = first * jnp.clip(ratio(first, value), eps**0.5, 1e-2)
-        goal = jnp.clip(eps**0.9 * value, goal, first / 10)  # the objective has no more digits
+        goal = first * share
 
         def improve(at: tuple[Array, ...]) -> tuple[Array, ...]:
             solution, residual, direction, size, count = at
@@ -256,4 +260,5 @@ def _solve(
         cap = min(2 * target.size, 250)
         return lax.while_loop(lambda at: (at[3] > goal) & (at[4] < cap), improve, start)[0]
 
-    return lax.custom_linear_solve(hessian, gradient, iterate, symmetric=True)
+    forward, backward = (functools.partial(iterate, each) for each in (share, eps**0.5))
+    return lax.custom_linear_solve(hessian, gradient, forward, backward, symmetric=True)

@@ -20,7 +20,10 @@ class MinMaxState(State):
 class MinMax(Scaler):
     """(x - min) / (max - min). New rows may fall outside [0, 1]."""
 
-    needs_only_extremes = True
+    @property
+    def needs_only_extremes(self) -> bool:
+        """Whether a row of least values and one of greatest give the same fit as all the rows."""
+        return self.inherits(MinMax, "init", "step", "loop", "fit")
 
     def init(self, key: Array, batch: Batch) -> MinMaxState:
         return MinMaxState(

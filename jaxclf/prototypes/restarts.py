@@ -94,8 +94,12 @@ class Partitioner(Started, Iterative, Quantizer):
         return self.k
 
     @property
-    def independent_runs(self) -> int:
+    def _starts(self) -> int:
         return self.restarts if self.given is None else 1
+
+    @property
+    def independent_runs(self) -> int:
+        return self._starts if self.inherits(Partitioner, "init", "loop", "finish", "fit") else 1
 
     def remember(self, centers: Array, batch: Batch) -> Any:
         """The first `memory`."""
@@ -106,7 +110,7 @@ class Partitioner(Started, Iterative, Quantizer):
         raise NotImplementedError
 
     def init(self, key: Array, batch: Batch) -> PartitionState:
-        return self._begin(key, np.arange(self.independent_runs), batch)
+        return self._begin(key, np.arange(self._starts), batch)
 
     def fit(self, key: Array, batch: Batch) -> PartitionState:
         """On a CPU the fits of a `vmap` go one by one, so that none waits for the slowest."""

@@ -69,9 +69,7 @@ class MomentModel(OnePass):
     @property
     def needs_only_moments(self) -> bool:
         """Whether its fit is `finish` of the moments, with no part overridden."""
-        parts = ("init", "step", "loop", "fit")
-        plain = all(getattr(type(self), name) is getattr(MomentModel, name) for name in parts)
-        return plain and not self.needs_more
+        return self.inherits(MomentModel, "init", "step", "loop", "fit") and not self.needs_more
 
     def from_moments(self, moments: Moments, levels: tuple[int, ...]) -> Any:
         """The finished state of rows with these moments."""
