@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import apart
 from jaxclf.core.draws import fold_in, scramble
 from jaxclf.core.record import Record
 
@@ -36,8 +37,9 @@ def shuffle(position: Array, size: Array, seed: Array) -> Array:
         return (row << bits) | column
 
     def walk(at: tuple[Array, Array]) -> tuple[Array, Array]:
+        """Send on the values from `least` up: at first all, and then those outside."""
         value, least = at
-        return jnp.where(value >= least, permute(value), value), size
+        return jnp.where(value >= least, apart(permute(value)), value), size
 
     start = jnp.minimum(position.astype(np.uint32), size - 1), jnp.zeros_like(size)
     return lax.while_loop(lambda at: at[0].max() >= at[1], walk, start)[0].astype(np.int32)

@@ -54,7 +54,7 @@ def _batchable(
     correction: Correction, lanes: int, mapped: tuple[bool, ...]
 ) -> Callable[[Lap], Array]:
     """The scan of so many lanes. Each `vmap` around it adds to these."""
-    scan = functools.partial(_scan, correction, lanes, mapped)
+    scan = jax.jit(functools.partial(_scan, correction, lanes, mapped), inline=True)  # one trace
 
     def many(size: int, batched: Any, lap: Lap) -> tuple[Array, bool]:
         if batched[0].x or batched[0].rows:  # the lanes share no rows
