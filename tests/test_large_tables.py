@@ -130,3 +130,11 @@ def test_a_subclass_with_its_own_start_keeps_it_on_a_long_table():
     data = jc.Data(X[:3000, :4])
     first, second = (jc.fit(Fixed(5), data, key).state.runs.criterion for key in (0, 2))
     np.testing.assert_array_equal(first, second)
+
+
+def test_quadratic_folds_with_many_test_rows_are_the_peers():
+    data, splits = jc.Data(X[:2400] / 4 + X[-2400:], Y[:2400]), jc.KFold(3)
+    found = jc.cross_validate(jc.QDA(unbiased=False), data, splits, posteriors=True).posteriors
+    for train, test in splits.split(data):
+        peer = QuadraticDiscriminantAnalysis().fit(data.x[train], Y[train])
+        np.testing.assert_allclose(found[test], peer.predict_proba(data.x[test]), atol=1e-8)

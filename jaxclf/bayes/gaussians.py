@@ -9,10 +9,12 @@ from jax import Array, lax
 
 from jaxclf.bayes.base import from_distances, too_far
 from jaxclf.core.arithmetic import safe_sqrt
-from jaxclf.core.control import any_lane, either, in_blocks, on_cpu
+from jaxclf.core.control import any_lane, either, in_blocks, lane_by_lane, on_cpu
 from jaxclf.core.moments import Moments
 from jaxclf.core.record import Real, Record
 from jaxclf.core.whitening import Whitening
+
+_CACHED_CELLS = 2**15  # with more for each, the fits of a study would not fit in the cache together
 
 
 def shrink(covariances: Array, shrinkage: Real) -> Array:
@@ -104,6 +106,11 @@ class Quadratic(Record):
 
     def distances(self, x: Array) -> Array:
         """[n, K] squared Mahalanobis distances to the class means."""
+        if on_cpu() and len(x) * self.means.size > _CACHED_CELLS:
+            return lane_by_lane(lambda given: given[0]._distances(given[1]))((self, x))
+        return self._distances(x)
+
+    def _distances(self, x: Array) -> Array:
         matrices, (k, p) = self.whitening.matrices, self.means.shape
         targets = jnp.einsum("kij,kj->ki", matrices, self.means - self.center[None])
 

@@ -1,10 +1,15 @@
 """Arithmetic that is defined at zero, in value and in gradient, and a quick `argmin`."""
 
+import functools
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.control import apart
+
+_WRITTEN_OUT = 12  # comparisons
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
@@ -28,9 +33,19 @@ def safe_sqrt(value: Array) -> Array:
     return jnp.where(value == 0, 0, jnp.sqrt(jnp.where(value == 0, 1, value)))
 
 
-def first_least(values: Array, axis: int = 0) -> Array:
-    """`argmin`, as two plain reductions, which a CPU does in vectors. With a NaN it is 0."""
-    values = apart(lax.stop_gradient(values))  # both must see the same digits
-    index = lax.broadcasted_iota(np.int32, values.shape, axis)
-    least = values.min(axis, keepdims=True)
-    return jnp.where(values > least, values.shape[axis] - 1, index).min(axis)
+def lesser(a: tuple[Array, Any], b: tuple[Array, Any]) -> tuple[Array, Array]:
+    """Of two pairs of values and indices, the lesser values and theirs. A tie goes to `a`."""
+    return jnp.minimum(a[0], b[0]), jnp.where(b[0] < a[0], b[1], a[1])
+
+
+def first_least(values: Array) -> Array:
+    """`argmin` over the first axis, in ways that a CPU does in vectors."""
+    values, count = lax.stop_gradient(values), len(values)
+    if 1 < count <= _WRITTEN_OUT:
+        pairs: Any = zip(lax.unstack(values), np.arange(count, dtype=np.int32), strict=True)
+        return apart(functools.reduce(lesser, pairs)[1])
+    if values.size > 2**16:  # a second pass would not find them in the cache
+        return lax.argmin(values, 0, np.int32)
+    values = apart(values)  # both reductions must see the same digits
+    index = lax.broadcasted_iota(np.int32, values.shape, 0)
+    return jnp.where(values > values.min(axis=0, keepdims=True), count - 1, index).min(axis=0)

@@ -46,11 +46,11 @@ def with_batching(
 
 
 def lane_by_lane(
-    function: Callable[[T], Any], plain: Callable[[T], Any] | None = None
-) -> Callable[[T], Any]:
+    function: Callable[[Any], Any], plain: Callable[[Any], Any] | None = None
+) -> Callable[[Any], Any]:
     """The function, which under `vmap` runs for one lane after another. See `with_batching`."""
 
-    def many(lanes: int, batched: Any, argument: T) -> tuple[Any, Any]:
+    def many(lanes: int, batched: Any, argument: Any) -> tuple[Any, Any]:
         (leaves, tree), mapped = jax.tree.flatten(argument), jax.tree.leaves(batched)
 
         def lane(own: list[Any]) -> Any:

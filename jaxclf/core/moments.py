@@ -149,11 +149,16 @@ def sums(batch: Batch, origin: Array, form: Form) -> Sums:
     def of(origin: Array, rows: Batch, device: Any) -> Sums:
         if rows.x.size < _TILED_FROM or not on_cpu():
             return _sums(rows, origin, form)
-        p = rows.x.shape[1]
-        size = 2**20 // p if form == "full" else max(tile_rows(p), p)
+        size = tile_for(form, rows.x.shape[1])
         return rows.in_tiles(lambda tile, _: _sums(tile, origin, form), size)
 
     return batch.summed(of, origin)
+
+
+def tile_for(form: Form, columns: int) -> int:
+    """The rows to sum at a time on a CPU: few, but enough to be worth adding up a scatter."""
+    least = {"diagonal": 1, "pooled": columns, "full": 2**20 // columns}[form]
+    return max(tile_rows(columns), least)
 
 
 def _sums(batch: Batch, origin: Array, form: Form) -> Sums:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import reciprocal
+from jaxclf.core.arithmetic import lesser, reciprocal
 from jaxclf.core.control import any_lane, apart, at, in_blocks, on_cpu, rows_of
 from jaxclf.core.model import Coder
 
@@ -44,14 +44,10 @@ def least_gaps(x: Array, centers: Array, usable: Array) -> tuple[Array, Array]:
     usable = jnp.asarray(usable)
 
     def compare(j: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
-        return _lesser(best, (jnp.where(usable[j], gaps_to(x, at(centers, j)), np.inf), j))
+        return lesser(best, (jnp.where(usable[j], gaps_to(x, at(centers, j)), np.inf), j))
 
     none = jnp.full(len(x), np.inf, x.dtype), jnp.zeros(len(x), np.int32)
     return lax.fori_loop(np.int32(0), np.int32(len(centers)), compare, none)
-
-
-def _lesser(a: tuple[Array, Any], b: tuple[Array, Any]) -> tuple[Array, Array]:
-    return jnp.minimum(a[0], b[0]), jnp.where(b[0] < a[0], b[1], a[1])
 
 
 def nearest(x: Array, centers: Array, usable: Array) -> Array:
@@ -67,7 +63,7 @@ def nearest(x: Array, centers: Array, usable: Array) -> Array:
             for i in range(k)
         )
         pairs = ((gaps, jnp.full(len(x), i, np.int32)) for i, gaps in enumerate(each))
-        return functools.reduce(_lesser, pairs)[1]
+        return functools.reduce(lesser, pairs)[1]
     labels, doubtful = _screened(x, centers, jnp.asarray(usable))
 
     def settled() -> Array:

@@ -12,10 +12,10 @@ from jaxclf.core.axes import Projector, is_wide
 from jaxclf.core.batch import Batch
 from jaxclf.core.compiling import compiler_options
 from jaxclf.core.control import at, on_cpu
-from jaxclf.core.handover import Window, padded, tile_rows
+from jaxclf.core.handover import Window, padded
 from jaxclf.core.host_rows import extremes
 from jaxclf.core.model import Classifier, pure
-from jaxclf.core.moments import Sums, squares, sums
+from jaxclf.core.moments import Sums, squares, sums, tile_for
 from jaxclf.core.pipeline import Pipeline
 from jaxclf.core.precision import cast
 from jaxclf.core.threads import in_threads, workers
@@ -78,7 +78,7 @@ def large_fit(model: Any, data: Data) -> Any:
     rows = max(_BLOCK_CELLS * (1 if on_cpu() else 32) // (p + whole.classes), 256)
     if n < rows or not applies(model, data, whole):
         return None
-    tile = min(max(tile_rows(p), p), rows) if on_cpu() and model.form != "full" else rows
+    tile = min(tile_for(model.form, p), rows) if on_cpu() else rows
     size, like = rows // tile * tile, jax.tree.map(lambda each: each[:1], whole)
     model, origin = cast(model, data.x.dtype), _class_origins(model, like, central_rows(data))
 

@@ -116,11 +116,7 @@ class Partitioner(Started, Iterative, Quantizer):
         """On a CPU the fits of a `vmap` go one by one, so that none waits for the slowest."""
         if not on_cpu() or len(batch.x) < _ROWS_ABREAST or batch.mesh is not None:
             return Model.fit(self, key, batch)
-
-        def fit(given: tuple[Any, ...]) -> PartitionState:
-            return Model.fit(*given)
-
-        return lane_by_lane(fit)((self, key, batch))
+        return lane_by_lane(lambda given: Model.fit(*given))((self, key, batch))
 
     @pure
     def some_runs(self, key: Array, batch: Batch, numbers: Any) -> Partition:

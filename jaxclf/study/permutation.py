@@ -104,11 +104,12 @@ def permutation_test(
 
 def _shuffles(noise: np.ndarray, y: np.ndarray, group: np.ndarray | None) -> np.ndarray:
     """[shuffles, n] the row whose label each row takes, from as many random words."""
+    order = sorted_rows if len(y) <= 4096 else np.argsort  # among more, the high bits could tie
     if group is None:
-        return sorted_rows(noise)
+        return order(noise)
     leaders = np.unique(group, return_index=True)[1]
     if np.all(y == y[leaders][group]):
-        return leaders[sorted_rows(noise[:, : len(leaders)])][:, group]
+        return leaders[order(noise[:, : len(leaders)])][:, group]
     source = np.empty(noise.shape, int)
     source[:, np.argsort(group, kind="stable")] = np.lexsort(np.broadcast_arrays(noise, group))
     return source

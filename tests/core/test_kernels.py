@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from support import blobs
 
 import jaxclf as jc
@@ -85,7 +84,7 @@ def test_an_optimized_fit_is_that_of_its_steps(model):
         np.testing.assert_allclose(getattr(fitted, name), getattr(model.finish(state), name), 1e-8)
 
 
-@given(arrays(np.float32, (5, 7), elements=st.sampled_from([-np.inf, -1, 0, 0.5, np.inf])))
-def test_the_first_least_is_numpys_argmin(values):
-    for axis in 0, 1:
-        np.testing.assert_array_equal(first_least(values, axis), values.argmin(axis))
+@given(st.sampled_from([(1, 3), (2,), (5, 7), (40,), (40, 3), (20, 4000)]), st.integers(0, 99))
+def test_the_first_least_is_numpys_argmin(shape, seed):
+    values = np.random.default_rng(seed).choice(np.float32([-np.inf, -1, 0, 0.5, np.inf]), shape)
+    np.testing.assert_array_equal(jax.jit(first_least)(values), values.argmin(0))
