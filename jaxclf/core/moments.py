@@ -162,14 +162,12 @@ def tile_for(form: Form, columns: int) -> int:
 
 
 def _sums(batch: Batch, origin: Array, form: Form) -> Sums:
-    (n, _), k = batch.x.shape, batch.classes
+    n, k = len(batch.x), batch.classes
     if form == "full" and k >= 3 and n >= 48 * k:  # masking would do K times the work
         return _sorted_sums(batch, origin)
     member = jnp.where(batch.indicators(), batch.weight[:, None], 0)  # [n, K]
-    d, usable = (
-        batch.x - (origin if k == 1 else rows_of(origin, batch.y)),
-        batch.weight[:, None] > 0,
-    )
+    d = batch.x - (origin if k == 1 else rows_of(origin, batch.y))
+    usable = batch.weight[:, None] > 0
     if form == "diagonal" and not batch.complete:
         usable = usable & ~jnp.isnan(batch.x)
     # Otherwise a weight of zero meets one factor before any square can overflow.

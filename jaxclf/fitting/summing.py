@@ -74,9 +74,9 @@ def sums_of(model: Any, batch: Batch, central: Array) -> Sums:
 def large_fit(model: Any, data: Data) -> Any:
     """The state from a table read in blocks on all the cores; None if that is not the way."""
     data = data if isinstance(model.final, Classifier) else data.unlabeled()
-    (n, p), whole = data.x.shape, checks.host_batch(data)
-    rows = max(_BLOCK_CELLS * (1 if on_cpu() else 32) // (p + whole.classes), 256)
-    if n < rows or not applies(model, data, whole):
+    (n, p), classes = data.x.shape, max(len(data.classes), 1)
+    rows = max(_BLOCK_CELLS * (1 if on_cpu() else 32) // (p + classes), 256)
+    if n < rows or not applies(model, data, whole := checks.host_batch(data)):
         return None
     tile = min(tile_for(model.form, p), rows) if on_cpu() else rows
     size, like = rows // tile * tile, jax.tree.map(lambda each: each[:1], whole)

@@ -120,6 +120,5 @@ class TransferKMeans(Partitioner):
 
 def _offer(model: TransferKMeans, means: _Means, row: Any) -> tuple[_Means, Array]:
     (x, weight, own), (target, _) = row, model.best_move(means, *row)
-    return lax.cond(
-        target == own, lambda: means, lambda: means.after(x, weight, own, target)
-    ), target
+    after = lax.cond(target == own, lambda: means, lambda: means.after(x, weight, own, target))
+    return after, target
