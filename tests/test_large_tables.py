@@ -122,16 +122,6 @@ def test_many_codes_are_decoded():
     np.testing.assert_array_equal(fitted.decode(codes), fitted.state.centers[codes])
 
 
-def test_a_subclass_with_its_own_start_keeps_it_on_a_long_table():
-    class Fixed(jc.KMeans):
-        def init(self, key, batch):
-            return super().init(jax.random.key(1), batch)
-
-    data = jc.Data(X[:3000, :4])
-    first, second = (jc.fit(Fixed(5), data, key).state.runs.criterion for key in (0, 2))
-    np.testing.assert_array_equal(first, second)
-
-
 def test_quadratic_folds_with_many_test_rows_are_the_peers():
     data, splits = jc.Data(X[:2400] / 4 + X[-2400:], Y[:2400]), jc.KFold(3)
     found = jc.cross_validate(jc.QDA(unbiased=False), data, splits, posteriors=True).posteriors

@@ -67,7 +67,6 @@ class PCA(OnePass, Projector):
     size = "components"
     form = "pooled"
     maps_moments = True
-    needs_only_moments = True
 
     def validate(self) -> None:
         if isinstance(self.components, float | Array | np.ndarray):
@@ -83,6 +82,11 @@ class PCA(OnePass, Projector):
 
     def step(self, state: PCAState, batch: Batch) -> PCAState:
         return PCAState(state.scatter.merge(batch))
+
+    @property
+    def needs_only_moments(self) -> bool:
+        """Whether `from_moments` stands for its fit."""
+        return self.maps_moments
 
     def features(self, batch: Batch) -> Batch:
         """The rows whose moments it needs."""

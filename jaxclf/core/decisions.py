@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import ratio, safe_log
+from jaxclf.core.arithmetic import first_least, ratio, safe_log
 from jaxclf.core.record import Record
 
 
@@ -85,4 +85,4 @@ class Policy(Record):
             return decide(jnp.exp(scores - scores.max(axis=0, keepdims=True)).T, self.costs)
         if self.priors is None:
             return model.predict(state, x)
-        return lax.argmax(self.scores(model, state, x), 1, np.int32)
+        return first_least(-self.scores(model, state, x).T)

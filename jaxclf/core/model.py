@@ -17,7 +17,7 @@ from jaxclf.core.compiling import Style, styled_jit
 from jaxclf.core.handover import Window
 from jaxclf.core.housekeeping import note_trace
 from jaxclf.core.precision import cast, refuse_silent_downcast, working_dtype
-from jaxclf.core.record import Record
+from jaxclf.core.record import Record, is_ours
 from jaxclf.core.settings import Settings
 from jaxclf.core.status import Status
 
@@ -86,6 +86,8 @@ class Model(Settings):
     A model takes one loop (`OnePass`, `Iterative` or `Online`) and one role
     (`Classifier`, `Probabilistic`, `Transformer`, `Quantizer` or `Projector`) as its bases,
     and writes `init`, `step`, and `predict` or `scores`. They are jit-compiled for it.
+    A user's subclass does not inherit `size`, `invariances`, `rescales` or `maps_moments`, nor
+    `degree` if it has its own scores. It declares those that still hold.
 
     Attributes:
         takes_missing: whether it copes with NaN in a column.
@@ -99,6 +101,7 @@ class Model(Settings):
     size: ClassVar[str | None] = None
 
     def __init_subclass__(cls) -> None:
+        _withdraw_promises(cls)
         super().__init_subclass__()
         _compile_methods(cls)
 
@@ -260,6 +263,20 @@ class Model(Settings):
                     f"{name} cannot use the missing value (NaN) in column {column.name}, "
                     f"{column.missing}. Put Impute before it in a Pipeline, or drop the row."
                 )
+
+
+def _withdraw_promises(cls: type) -> None:
+    """Short cuts rest on what the library's classes declare, which a user's may not live up to."""
+
+    def ours(name: str) -> bool:
+        return is_ours(next((base for base in cls.__mro__ if name in vars(base)), Model))
+
+    blank: dict[str, Any] = {"rescales": False, "maps_moments": False, "size": None}
+    blank |= {"invariances": frozenset()}
+    blank |= {} if ours("scores") and ours("predict") else {"degree": None}
+    for name, value in blank.items():
+        if not is_ours(cls) and hasattr(cls, name) and ours(name):
+            setattr(cls, name, value)
 
 
 def _compile_methods(cls: type) -> None:

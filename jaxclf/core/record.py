@@ -18,9 +18,14 @@ KINDS: dict[str, type] = {}
 """The classes of records, by the names under which files hold them."""
 
 
+def is_ours(cls: type) -> bool:
+    """Whether the class is the library's, and not a user's."""
+    return cls.__module__.startswith("jaxclf.")
+
+
 def kind_name(cls: type) -> str:
     """The library's own classes go by their bare names, so that they may move between files."""
-    return cls.__name__ if cls.__module__.startswith("jaxclf.") else f"user.{cls.__qualname__}"
+    return cls.__name__ if is_ours(cls) else f"user.{cls.__qualname__}"
 
 
 def _is_whole(value: object) -> bool:

@@ -70,7 +70,11 @@ class Standardize(Scaler):
 
     form = "diagonal"
     maps_moments = True
-    needs_only_moments = True
+
+    @property
+    def needs_only_moments(self) -> bool:
+        """Whether `from_moments` stands for its fit."""
+        return self.maps_moments
 
     def features(self, batch: Batch) -> Batch:
         """The rows whose moments it needs."""

@@ -72,7 +72,11 @@ class HeldOut(Totals):
             return self.of(rows, _decide(self.policy, model, state, rows), scores, False)
         # With classes first, sums over them vectorize.
         scores = _in_blocks(functools.partial(self.policy.scores, model), state, rows).T
-        return self.of(rows, first_least(-scores), scores, True)
+        if model.final.inherits(Probabilistic, "predict"):
+            return self.of(rows, first_least(-scores), scores, True)
+        return self.of(
+            rows, _decide(self.policy.replace(costs=None), model, state, rows), scores, True
+        )
 
     def of(
         self, rows: Batch, predicted: Array, scores: Any, probabilistic: bool
