@@ -128,3 +128,73 @@ def test_quadratic_folds_with_many_test_rows_are_the_peers():
     for train, test in splits.split(data):
         peer = QuadraticDiscriminantAnalysis().fit(data.x[train], Y[train])
         np.testing.assert_allclose(found[test], peer.predict_proba(data.x[test]), atol=1e-8)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, float])
+def test_classes_that_are_summed_apart_have_their_covariances(dtype):
+    weight = np.where(Y == 1, np.arange(len(X)) < 999, 1 + np.arange(len(X)) % 3)  # one is rare
+    data = jc.Data(X.astype(dtype), 2 * Y, weight, classes=[0, 1, 2, 4])  # and one is absent
+    moments = jc.fit(jc.QDA(), data).state.moments
+    for k, found in zip(range(3), moments.scatter[[0, 2, 3]], strict=True):
+        own = weight[k == Y]
+        np.testing.assert_allclose(
+            found / (own.sum() - 1),
+            np.cov(X[k == Y].T, fweights=own),
+            atol=1e-5 if dtype is np.float32 else 1e-12,
+        )
+    assert moments.count[1] == 0
+
+
+def test_many_classes_have_their_means_and_variances():
+    x, y = np.where(X > 2, np.nan, X), np.arange(len(X)) % 40
+    laws = jc.fit(jc.NaiveBayes(), jc.Data(x, y)).state.estimate
+    np.testing.assert_allclose(
+        laws.means, [np.nanmean(x[y == k], 0) for k in range(40)], atol=1e-12
+    )
+    np.testing.assert_allclose(laws.variances, [np.nanvar(x[y == k], 0, ddof=1) for k in range(40)])
+
+
+def test_a_very_wide_discriminant_passes_over_constant_and_repeated_columns():
+    x, y = X.ravel()[: 2100 * 520].reshape(2100, 520) * np.geomspace(1e-6, 1e6, 520), Y[:2100]
+    means = np.array([x[y == k].mean(axis=0) for k in range(3)])
+    unit = x.std(axis=0)
+    inverse = np.linalg.inv(np.cov(((x - means[y]) / unit).T, ddof=3))
+    expected = cdist(x[:9] / unit, means / unit, "mahalanobis", VI=inverse) ** 2
+    for extra in np.full(2100, 7.0), x[:, 3] + x[:, 4]:
+        wider = np.insert(x, 99, extra, axis=1)
+        fitted = jc.fit(jc.LDA(), jc.Data(wider, y))
+        np.testing.assert_allclose(
+            fitted.apply(fitted.model.mahalanobis, wider[:9]), expected, 1e-8
+        )
+
+
+@pytest.mark.parametrize("thinness", [1, 1e-5])
+def test_quadratic_fits_that_predict_the_same_rows_keep_their_digits(thinness):
+    x, y = X[:3000, :4] * np.where(Y[:3000, None] == 0, [thinness, 1, 1, 1], 1), Y[:3000]
+    weights = np.random.default_rng(0).integers(3, size=(8, 3000)).astype(float)
+    model, batch = jc.QDA(), jc.Batch(x, y)
+    with jax.enable_x64(True):
+
+        def distances(weight):
+            laws = model.fit(jax.random.key(0), batch.replace(weight=weight)).estimate
+            return laws.replace(center=x[1]).distances(x)
+
+        found = jax.vmap(distances)(weights)
+    for made, weight in zip(found, weights, strict=True):
+        own, counts = x[y == 0], weight[y == 0]
+        inverse = np.linalg.inv(np.cov(own.T, fweights=counts))
+        expected = cdist(x, [np.average(own, 0, counts)], "mahalanobis", VI=inverse)[:, 0] ** 2
+        np.testing.assert_allclose(made[:, 0], expected, 1e-9, 1e-9)
+
+
+@pytest.mark.parametrize("model", [jc.LDA(), jc.QDA(), jc.NaiveBayes()], ids=repr)
+@pytest.mark.parametrize("splits", [jc.HoldOut(0.4, 17), jc.KFold(5, 2)], ids=repr)
+def test_large_test_sets_give_the_posteriors_of_separate_fits(model, splits):
+    x = X[:2000, :7].copy()
+    x[::9, 2] = np.nan if model.takes_missing else 0
+    data = jc.Data(x, Y[:2000] * (np.arange(2000) % 7 > 0), 1 + np.arange(2000) % 3)
+    found = jc.cross_validate(model, data, splits, posteriors=True).posteriors
+    train, test = list(splits.split(data))[-1]
+    np.testing.assert_allclose(
+        found[-1, test], jc.fit(model, data[train]).posterior(x[test]), atol=1e-10
+    )

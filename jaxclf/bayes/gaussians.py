@@ -3,18 +3,22 @@
 from collections.abc import Callable
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxclf.bayes.base import from_distances, too_far
+from jaxclf.core import monomials
 from jaxclf.core.arithmetic import safe_sqrt
-from jaxclf.core.control import any_lane, either, in_blocks, lane_by_lane, on_cpu
-from jaxclf.core.moments import Moments
+from jaxclf.core.control import any_lane, apart, either, in_blocks, lane_by_lane, on_cpu
+from jaxclf.core.moments import Moments, diagonal
 from jaxclf.core.record import Real, Record
 from jaxclf.core.whitening import Whitening
 
 _CACHED_CELLS = 2**15  # with more for each, the fits of a study would not fit in the cache together
+_WORTH_TERMS = 16  # classes, over all the fits
+_LARGEST_TERM = 1e6  # which leaves a distance nine decimals
 
 
 def shrink(covariances: Array, shrinkage: Real) -> Array:
@@ -107,7 +111,7 @@ class Quadratic(Record):
     def distances(self, x: Array) -> Array:
         """[n, K] squared Mahalanobis distances to the class means."""
         if on_cpu() and len(x) * self.means.size > _CACHED_CELLS:
-            return lane_by_lane(lambda given: given[0]._distances(given[1]))((self, x))
+            return lane_by_lane(_distances, together=_on_shared_rows)((self, x))
         return self._distances(x)
 
     def _distances(self, x: Array) -> Array:
@@ -123,3 +127,45 @@ class Quadratic(Record):
     def scores(self, x: Array) -> Array:
         """[n, K] log posteriors, up to a constant in each row."""
         return from_distances(self.distances(x) + self.whitening.log_det[None], self.log_priors)
+
+
+def _distances(given: tuple[Quadratic, Array]) -> Array:
+    return given[0]._distances(given[1])
+
+
+def _on_shared_rows(lanes: int, batched: Any, given: tuple[Quadratic, Array]) -> Array | None:
+    """The distances of many fits, as one product of their coefficients with the rows' terms."""
+    (laws, x), (k, p) = given, given[0].means.shape[-2:]
+    if (
+        batched[1]
+        or batched[0].center
+        or lanes * k < _WORTH_TERMS
+        or x.dtype != np.float64
+        or p > 64
+    ):
+        return None
+    laws = jax.tree.map(
+        lambda leaf, own: leaf if own else jnp.broadcast_to(leaf, (lanes, *leaf.shape)),
+        laws,
+        batched[0],
+    )
+    matrices, center = laws.whitening.matrices.reshape(-1, p, p), laws.center[0]
+    targets = jnp.einsum("gij,gj->gi", matrices, laws.means.reshape(-1, p) - center[None])
+    affine = jnp.concatenate([-targets[:, :, None], matrices], axis=2)
+    forms, d = affine.mT @ affine, x - center[None]
+    i, j = np.triu_indices(p + 1)
+    coefficients = apart(forms[:, i, j] * np.where(i == j, 1.0, 2.0)[None])
+
+    def of(rows: Array) -> Array:
+        return (coefficients @ apart(monomials.terms(rows, "full"))).T
+
+    def expanded() -> Array:
+        return in_blocks(of, d, 4 * monomials.rows_at_once(p, "full")).T
+
+    def whitened() -> Array:
+        return lax.map(lambda own: own._distances(x).T, laws).reshape(lanes * k, -1)
+
+    # The terms cancel if a class is thin, or far from a row.
+    largest = diagonal(forms) @ jnp.append(1.0, jnp.max(d**2, axis=0))
+    made = either(any_lane(~(largest.max() < _LARGEST_TERM)), whitened, expanded)
+    return jnp.maximum(made, 0).reshape(lanes, k, -1).mT

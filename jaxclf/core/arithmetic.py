@@ -1,4 +1,4 @@
-"""Arithmetic that is defined at zero, in value and in gradient, and a quick `argmin`."""
+"""Arithmetic that is defined at zero, in value and in gradient, and what XLA is slow at."""
 
 import functools
 from typing import Any
@@ -7,9 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.control import apart
+from jaxclf.core.control import apart, on_cpu
 
 _WRITTEN_OUT = 12  # comparisons
+_BANDED_FROM = 400  # rows and columns
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
@@ -49,3 +50,26 @@ def first_least(values: Array) -> Array:
     values = apart(values)  # both reductions must see the same digits
     index = lax.broadcasted_iota(np.int32, values.shape, 0)
     return jnp.where(values > values.min(axis=0, keepdims=True), count - 1, index).min(axis=0)
+
+
+def symmetric_product(a: Array, b: Array) -> Array:
+    """a bᵀ, where that is symmetric. XLA has no such product, so it is made of its lower blocks."""
+    if min(a.shape) < _BANDED_FROM or not on_cpu():
+        return a @ b.T
+    left, right = (jnp.array_split(each, 4) for each in (a, b))
+    made = [[left[i] @ right[j].T for j in range(i + 1)] for i in range(4)]
+    span = range(4)
+    return jnp.block([[made[i][j] if j <= i else made[j][i].T for j in span] for i in span])
+
+
+def class_sums(values: Array, labels: Array, k: int) -> Array:
+    """[k, m] the sums of [n, m] values by label."""
+    if not on_cpu() or len(values) == 1:  # elsewhere a scatter adds in no fixed order
+        return (np.arange(k, dtype=np.int32)[:, None] == labels[None]).astype(values.dtype) @ values
+    return lax.scatter_add(
+        jnp.zeros((k, values.shape[1]), values.dtype),
+        labels[:, None],
+        values[:, None],
+        lax.ScatterDimensionNumbers((1, 2), (), (0,)),
+        mode="promise_in_bounds",
+    )

@@ -2,12 +2,11 @@
 
 from typing import Any, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
+from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt, symmetric_product
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
 from jaxclf.core.control import apart, at, lane_by_lane, on_cpu
@@ -56,22 +55,16 @@ def axes_of_rows(rows: Array, count: int) -> tuple[Array, Array]:
 
 
 def _gram(rows: Array) -> Array:
-    """rows rowsᵀ. XLA has no symmetric product, so a large one is made of its lower blocks."""
-    (n, p), bands = rows.shape, np.arange(1, 4) * len(rows) // 4
-    if n < 256 or p < 2 * _GRAM_COLUMNS or not on_cpu():
-        return rows @ rows.T
+    """rows rowsᵀ, over so many columns at a time that its parts stay in a CPU's cache."""
+    tiles = (rows.shape[1] - 1) // _GRAM_COLUMNS * on_cpu()
 
-    def lower(tile: Array) -> list[list[Array]]:
-        parts = jnp.split(tile, bands)
-        return [[part @ other.T for other in parts[: i + 1]] for i, part in enumerate(parts)]
-
-    def add(i: Array, total: Any) -> Any:
+    def add(i: Array, total: Array) -> Array:
         tile = lax.dynamic_slice_in_dim(rows, i * _GRAM_COLUMNS, _GRAM_COLUMNS, 1)
-        return jax.tree.map(jnp.add, total, lower(tile))
+        return total + symmetric_product(tile, tile)
 
-    tiles = (p - 1) // _GRAM_COLUMNS
-    made = lax.fori_loop(0, tiles, add, lower(rows[:, tiles * _GRAM_COLUMNS :]))
-    return jnp.block([[made[i][j] if j <= i else made[j][i].T for j in range(4)] for i in range(4)])
+    rest = rows[:, tiles * _GRAM_COLUMNS :]
+    total = symmetric_product(rest, rest)
+    return lax.fori_loop(0, tiles, add, total) if tiles else total
 
 
 def signed(axes: Array) -> Array:

@@ -46,11 +46,20 @@ def with_batching(
 
 
 def lane_by_lane(
-    function: Callable[[Any], Any], plain: Callable[[Any], Any] | None = None
+    function: Callable[[Any], Any],
+    plain: Callable[[Any], Any] | None = None,
+    together: Callable[[int, Any, Any], Any] = lambda *_: None,
 ) -> Callable[[Any], Any]:
-    """The function, which under `vmap` runs for one lane after another. See `with_batching`."""
+    """The function, which under `vmap` runs for one lane after another. See `with_batching`.
+
+    Args:
+        together: from the lanes, what is batched and the argument, all their results at once,
+            or None if it has no better way.
+    """
 
     def many(lanes: int, batched: Any, argument: Any) -> tuple[Any, Any]:
+        if (results := together(lanes, batched[0], argument)) is not None:
+            return results, jax.tree.map(lambda _: True, results)
         (leaves, tree), mapped = jax.tree.flatten(argument), jax.tree.leaves(batched)
 
         def lane(own: list[Any]) -> Any:
@@ -82,7 +91,7 @@ def at(array: Array, index: Any, axis: int = 0) -> Array:
     return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
 
 
-def rows_of(table: Array, index: Array) -> Array:
+def rows_of(table: Array, index: Any) -> Array:
     """The table's rows at indices that are known to be in range."""
     return jnp.asarray(table).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 

@@ -89,6 +89,15 @@ class Window(Record):
             stretch[block.size : needed] = 0
         return cls(stretch, np.array(offset, np.int32), np.array(count, np.int32), shape)
 
+    @classmethod
+    def gathered(cls, rows: np.ndarray, which: np.ndarray, tiles: int, size: int) -> Self:
+        """A copy of the rows with these indices. Past their end, its last tile repeats row 0."""
+        shape, count = (tiles, size, *rows.shape[1:]), -(-len(which) // size)
+        stretch = _aligned(math.prod(shape), rows.dtype)
+        block = stretch.reshape(-1, *shape[2:])[: count * size]
+        rows.take(padded(which, len(block)), 0, block, "clip")
+        return cls(stretch, np.array(0, np.int32), np.array(count, np.int32), shape)
+
     def fold(self, add: Callable[[T, Array, Array], T], total: T) -> T:
         """Apply `total = add(total, a tile's number, the tile)` over the tiles."""
         size = math.prod(self.shape[1:])

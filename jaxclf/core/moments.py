@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.arithmetic import ratio
+from jaxclf.core.arithmetic import class_sums, ratio, symmetric_product
 from jaxclf.core.batch import Batch
 from jaxclf.core.control import at, on_cpu, rows_of
 from jaxclf.core.handover import tile_rows
 from jaxclf.core.record import Record
 
+_MANY_CLASSES = 16  # a product with their indicators is then slower than adding row by row
 _TILED_FROM = 2**21  # cells; a copy of so many would not stay in a CPU's cache
 
 Form = Literal["diagonal", "pooled", "full"]
@@ -161,9 +162,14 @@ def tile_for(form: Form, columns: int) -> int:
     return max(tile_rows(columns), least)
 
 
+def sorts(rows: int, classes: int) -> bool:
+    """Whether the full form is summed from sorted rows. Masking does K times the work."""
+    return classes >= 3 and rows >= 48 * classes
+
+
 def _sums(batch: Batch, origin: Array, form: Form) -> Sums:
     n, k = len(batch.x), batch.classes
-    if form == "full" and k >= 3 and n >= 48 * k:  # masking would do K times the work
+    if form == "full" and sorts(n, k):
         return _sorted_sums(batch, origin)
     member = jnp.where(batch.indicators(), batch.weight[:, None], 0)  # [n, K]
     d = batch.x - (origin if k == 1 else rows_of(origin, batch.y))
@@ -173,38 +179,49 @@ def _sums(batch: Batch, origin: Array, form: Form) -> Sums:
     # Otherwise a weight of zero meets one factor before any square can overflow.
     if form == "diagonal" or batch.binary or not batch.complete:
         d = jnp.where(usable, d, 0)
-    count = member.sum(axis=0)
+
+    def by_class(values: Array) -> Array:
+        if k >= _MANY_CLASSES:
+            return class_sums(batch.weight[:, None] * values, batch.y, k)
+        return member.T @ values
+
+    count = by_class(jnp.ones_like(d[:, :1]))[:, 0] if k >= _MANY_CLASSES else member.sum(axis=0)
     present = count[:, None]
     if form == "diagonal":
-        present = (
-            jnp.tile(present, (1, d.shape[1]))
-            if batch.complete
-            else member.T @ usable.astype(d.dtype)
+        whole = jnp.tile(present, (1, d.shape[1]))
+        present, second = (
+            whole if batch.complete else by_class(usable.astype(d.dtype)),
+            by_class(d**2),
         )
-        second = member.T @ d**2
     elif form == "pooled":
-        second = (d if batch.binary else batch.weight[:, None] * d).T @ d
+        second = symmetric_product((d if batch.binary else batch.weight[:, None] * d).T, d.T)
     else:
         second = ((member.T[:, None] * d.T[None]).reshape(-1, n) @ d).reshape(k, d.shape[1], -1)
-    return Sums(count, present, member.T @ d, second, form)
+    return Sums(count, present, by_class(d), second, form)
 
 
-def _sorted_sums(batch: Batch, origin: Array) -> Sums:
-    """Those of the full form, from the rows sorted into tiles of one class each."""
-    (n, p), k = batch.x.shape, batch.classes
-    size = min(n // (3 * k), max(tile_rows(p) if on_cpu() else 1024, p))
+def class_tiles(batch: Batch, most: int) -> tuple[Array, Array]:
+    """[tiles, size] indices of one class to a tile, padded with -1; and the tiles in use."""
+    n, k = len(batch.x), batch.classes
+    size = max(min(n // (3 * k), most), 1)
     rank = jnp.cumsum(batch.indicators(), axis=0, dtype=np.int32)
     tiles = -(-rank[-1] // size)
     start = jnp.cumsum(tiles) - tiles
     slot = start[batch.y] * size + jnp.take_along_axis(rank, batch.y[:, None], axis=1)[:, 0] - 1
     rows = jnp.full((n // size + k) * size, -1, np.int32)
     rows = rows.at[slot].set(np.arange(n, dtype=np.int32), unique_indices=True)
+    return rows.reshape(-1, size), tiles.sum(dtype=np.int32)
+
+
+def _sorted_sums(batch: Batch, origin: Array) -> Sums:
+    """Those of the full form, from the rows sorted into tiles of one class each."""
+    p, k = batch.x.shape[1], batch.classes
 
     def of(own: Array) -> tuple[Sums, Array]:
         tile = batch.take(own)
         return _sums(tile.unlabeled(), at(origin, tile.y[0])[None], "pooled"), tile.y[0]
 
-    parts, classes = jax.vmap(of)(rows.reshape(-1, size))
+    parts, classes = jax.vmap(of)(class_tiles(batch, max(tile_rows(p) if on_cpu() else 1024, p))[0])
     owner = (np.arange(k, dtype=np.int32)[:, None] == classes[None]).astype(origin.dtype)
     total = jax.tree.map(lambda part: jnp.tensordot(owner, part, 1), parts)
     return Sums(total.count[:, 0], total.count, total.first[:, 0], total.second, "full")
@@ -220,13 +237,13 @@ def summarize(batch: Batch, form: Form) -> Moments:
     origin = jnp.asarray(batch.x)[jnp.argmax(live, axis=0)]
     origin = jnp.where(jnp.isfinite(origin) & live.any(axis=0)[:, None], origin, 0)
     for _ in range(2 if form == "diagonal" and not batch.complete else 1):
-        origin = sums(batch, origin, form).moments(origin).mean
+        origin = sums(batch, origin, "pooled" if form == "full" else form).moments(origin).mean
     return sums(batch, origin, form).moments(origin)
 
 
 def squares(scatter: Array, form: Form) -> Array:
     """The sums of squares in a scatter: [K, p], or [1, p] when it is pooled."""
-    return scatter if form == "diagonal" else jnp.atleast_2d(diagonal(scatter))
+    return scatter if form == "diagonal" else diagonal(scatter).reshape(-1, scatter.shape[-1])
 
 
 def diagonal(matrices: Array) -> Array:

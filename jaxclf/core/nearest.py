@@ -100,19 +100,6 @@ def _screened(x: Array, centers: Array, usable: Array) -> tuple[Array, Array]:
     return jnp.where(doubtful, 0, marks - k).astype(np.int32), doubtful
 
 
-def class_sums(values: Array, labels: Array, k: int) -> Array:
-    """[k, m] the sums of [n, m] values by label."""
-    if not on_cpu() or len(values) == 1:  # elsewhere a scatter adds in no fixed order
-        return (np.arange(k, dtype=np.int32)[:, None] == labels[None]).astype(values.dtype) @ values
-    return lax.scatter_add(
-        jnp.zeros((k, values.shape[1]), values.dtype),
-        labels[:, None],
-        values[:, None],
-        lax.ScatterDimensionNumbers((1, 2), (), (0,)),
-        mode="promise_in_bounds",
-    )
-
-
 class Quantizer(Coder):
     """A model that replaces each row by the nearest of `state.centers`, its codebook."""
 

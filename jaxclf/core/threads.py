@@ -1,7 +1,7 @@
 """Compiled programs sent from several threads, since one scan uses one core."""
 
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
@@ -11,6 +11,11 @@ from jaxclf.core.precision import data_precision
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+# Starting a thread beside busy cores takes milliseconds, so pools are kept for the next call.
+_IDLE: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_IDLE.clear)
 
 
 def workers() -> int:
@@ -33,14 +38,26 @@ def in_threads(
     if threads == 1 or (isinstance(tasks, Sized) and len(tasks) < 2):
         yield from map(run, tasks)
         return
-    pool = ThreadPoolExecutor(threads)
+    try:
+        pool = _IDLE[threads].pop()
+    except IndexError:
+        pool = ThreadPoolExecutor(threads)
     waiting: deque[Future[Result]] = deque()
+
+    def next_result() -> Result:
+        result = waiting[0].result()  # if this is interrupted, the pool is still at work
+        waiting.popleft()
+        return result
+
     try:
         for task in tasks:
             waiting.append(pool.submit(run, task))
             while waiting and (waiting[0].done() or len(waiting) > 4 * threads):
-                yield waiting.popleft().result()
+                yield next_result()
         while waiting:
-            yield waiting.popleft().result()
+            yield next_result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        if waiting:
+            pool.shutdown(wait=False, cancel_futures=True)
+        else:
+            _IDLE[threads].append(pool)

@@ -1,7 +1,8 @@
 """Inverse Cholesky factors that pass over collinear columns, whatever their units.
 
 LAPACK's factorization gives NaN at the first dependent column, and on JAX 0.10 its
-batched form deadlocks when two programs run it at once. This one is plain JAX.
+batched form deadlocks when two programs run it at once. So it gets only wide matrices, one
+at a time, and where a column is in doubt they are done again in plain JAX.
 """
 
 import functools
@@ -10,11 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.control import at
+from jaxclf.core.control import at, lane_by_lane, on_cpu
 from jaxclf.core.moments import diagonal
 from jaxclf.core.record import Record
 
 _BLOCK = 48  # columns handled one at a time; wider matrices go by matrix products
+_LAPACK_FROM = 512  # columns; with fewer, its threads cost what it saves
 
 
 class Whitening(Record):
@@ -51,14 +53,45 @@ def whiten(covariances: Array, offsets: Array) -> Whitening:
 
     p = covariances.shape[-1]
     tolerance = float(jnp.finfo(offsets.dtype).eps) ** 0.7 * max(1, p**0.5 / 4)
-    factorize = _by_column if p <= _BLOCK else _by_block
-    return Whitening(*factorize(covariances, offsets, deviations, tolerance))
+    factorize = functools.partial(_by_column if p <= _BLOCK else _by_block, tolerance=tolerance)
+    if p < _LAPACK_FROM or not on_cpu():
+        return Whitening(*factorize(covariances, offsets, deviations))
+
+    def quickly(given: tuple[Array, ...]) -> tuple[Array, Array]:
+        rows, clear = _by_lapack(given[0], given[2], given[3], tolerance)
+        return lax.cond(clear, lambda: (rows, np.zeros(len(rows), bool)), lambda: carefully(given))
+
+    def carefully(given: tuple[Array, ...]) -> tuple[Array, Array]:
+        return factorize(*given[:3])
+
+    constant = spare[0] == 0
+    return Whitening(
+        *lane_by_lane(quickly, carefully)((covariances, offsets, deviations, constant))
+    )
 
 
 def pseudo_inverse(matrix: Array) -> Array:
     """The inverse over the independent columns, with zeros for the others."""
     factor = whiten(matrix[None], jnp.zeros_like(matrix[:1])).matrices[0]
     return factor.T @ factor
+
+
+def _by_lapack(
+    matrices: Array, deviations: Array, constant: Array, tolerance: float
+) -> tuple[Array, Array]:
+    """The factors, and whether all but the constant columns are far from being determined."""
+    identity = jnp.eye(len(constant), dtype=matrices.dtype)
+
+    def factor(given: tuple[Array, Array]) -> tuple[Array, Array]:
+        matrix, unit = given
+        scaled = jnp.where(constant[None], identity, matrix / unit[None] / unit[:, None])
+        lower = lax.linalg.cholesky(scaled, symmetrize_input=False)
+        rows = lax.linalg.triangular_solve(lower, identity, left_side=True, lower=True)
+        noise = tolerance * jnp.sum(rows**2, axis=1).max()
+        return jnp.where(constant[None], 0, rows / unit[None]), noise < 0.1
+
+    rows, clear = lax.map(factor, (matrices, deviations))
+    return rows, clear.all()
 
 
 def _by_column(

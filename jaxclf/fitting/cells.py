@@ -93,7 +93,9 @@ def distinct(values: Any) -> tuple[list[Any], np.ndarray]:
         return values.found, values.codes
     if (whole := _small_whole_numbers(values)) is not None:
         met = np.bincount(whole) > 0  # counting beats sorting
-        return np.flatnonzero(met).astype(values.dtype).tolist(), (np.cumsum(met) - 1)[whole]
+        return np.flatnonzero(met).astype(values.dtype).tolist(), whole if met.all() else (
+            np.cumsum(met) - 1
+        ).take(whole)
     if values.dtype.kind in "OUS":
         seen = dict.fromkeys(cells := values.tolist(), 0)
         seen = {value: position for position, value in enumerate(seen)}
@@ -171,7 +173,7 @@ def to_codes(cells: Cells, levels: Sequence[Any]) -> np.ndarray:
     known = set(levels)
     found = [value if value in known else spelled.get(as_number(value)) for value in found]
     known_at = positions(found, np.arange(len(found) + 1), levels)
-    return np.where(known_at < 0, np.nan, known_at)[codes]
+    return np.where(known_at < 0, np.nan, known_at).astype(np.float32).take(codes)
 
 
 def encode_labels(

@@ -167,7 +167,7 @@ def require_rows(model: Model, data: Data) -> None:
     """Refuse a codebook with more centers than there are rows, and warn if rows repeat."""
     if not (needed := model.final.least_rows):
         return
-    name, live = type(model.final).__name__, np.flatnonzero(data.weight)
+    name, live = type(model.final).__name__, np.flatnonzero(data.weight > 0)
     if needed > (rows := max(len(live), data.weight.sum())):
         raise ValueError(
             f"{name} has {needed:,} centers, which is more than the {rows:,.0f} rows. "

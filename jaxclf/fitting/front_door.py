@@ -48,7 +48,7 @@ def fit(
         state = pieces.sharded(model, bits, rows, mesh)
     else:
         state = (rounds if rounds.wanted(model, rows) else pieces).fitted(model, bits, rows)
-    some = np.flatnonzero(data.weight)[: np.clip(2**18 // data.x.shape[1], 16, 256)]
+    some = np.flatnonzero(data.weight > 0)[: np.clip(2**18 // data.x.shape[1], 16, 256)]
     center = np.nan_to_num(data.x[some]).mean(axis=0)
     return Fitted(model, state, data.classes, data.schema, center).checked(stream)
 

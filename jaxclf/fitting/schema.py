@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ class Table:
 
     names: tuple[str, ...] | None
     content: np.ndarray | list[Cells]
+    _factors: dict[int, Cells] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, x: Any) -> Self:
@@ -53,6 +54,14 @@ class Table:
         """Column j."""
         return Cells(self._turned[j]) if isinstance(self.content, np.ndarray) else self.content[j]
 
+    def factor(self, j: int) -> Cells:
+        """Column j as its distinct values, which are found only once."""
+        if j not in self._factors:
+            found, codes = cells.distinct((column := self.column(j)).values)
+            small = codes.astype(np.min_scalar_type(-len(found) - 1))
+            self._factors[j] = column._replace(values=cells.Factor(found, small))
+        return self._factors[j]
+
     @functools.cached_property
     def _turned(self) -> np.ndarray:
         """The array's transpose. One of numbers is copied, so that each column lies together."""
@@ -82,6 +91,9 @@ class Schema:
         dtypes = set() if table.numbers is None else {table.numbers.dtype}
         for j in range(p) if table.numbers is None else declared:
             column = table.column(j)
+            column = (
+                table.factor(j) if j in declared or column.values.dtype.kind in "OUS" else column
+            )
             if declared.get(j) is not None:
                 column = column._replace(levels=declared[j])
             if j in declared or cells.is_categorical(column):
@@ -102,7 +114,7 @@ class Schema:
             if table.numbers is not None and not any(self.levels):
                 return table.numbers.astype(self.dtype, copy=False)
             columns = [
-                cells.to_codes(table.column(source), levels)
+                cells.to_codes(table.factor(source), levels)
                 if levels
                 else cells.to_numbers(table.column(source), self.title(j), where)
                 for j, (source, levels) in enumerate(zip(order, self.levels, strict=True))
@@ -120,7 +132,7 @@ class Schema:
         """Raise if a category of the table was lost when it was encoded as `x`."""
         for j, source in enumerate(self._match(table)):
             if self.levels[j]:
-                found, codes = cells.distinct(table.column(source).values)
+                found, codes = cells.distinct(table.factor(source).values)
                 if (lost := np.isnan(x[:, j]) & (codes >= 0)).any():
                     row = int(lost.argmax())
                     raise ValueError(

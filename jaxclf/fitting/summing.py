@@ -1,6 +1,7 @@
 """Fits that need only sums over the rows, which are taken about fixed points and so add up."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -8,56 +9,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.axes import Projector, is_wide
 from jaxclf.core.batch import Batch
 from jaxclf.core.compiling import compiler_options
 from jaxclf.core.control import at, on_cpu
 from jaxclf.core.handover import Window, padded
-from jaxclf.core.host_rows import extremes
 from jaxclf.core.model import Classifier, pure
 from jaxclf.core.moments import Sums, squares, sums, tile_for
-from jaxclf.core.pipeline import Pipeline
 from jaxclf.core.precision import cast
 from jaxclf.core.threads import in_threads, workers
 from jaxclf.fitting import checks
 from jaxclf.fitting.data import Data
+from jaxclf.fitting.survey import Survey
 
 _BLOCK_CELLS = 2**20
-
-
-def applies(model: Any, data: Data, batch: Batch) -> bool:
-    """Whether the model's fit on these data depends on nothing but their moments."""
-    if isinstance(model, Pipeline):
-        return model.collapses(batch) and squares_in_range(data)
-    if isinstance(model, Projector) and is_wide(*data.x.shape):
-        return False
-    return getattr(model, "needs_only_moments", False)
-
-
-def squares_in_range(data: Data) -> bool:
-    """Whether moments can be had without a scaler, which keeps squares from overflowing."""
-    size = np.abs(extremes(data.x)).max(axis=0)
-    limit = np.finfo(data.x.dtype).max ** 0.25
-    return not np.any((size > limit) | ((size > 0) & (size < 1 / limit)))
-
-
-def central_rows(data: Data) -> np.ndarray:
-    """[K + 1, p] medians of some rows of each class, then of all classes.
-
-    A median is near the mean, and is exact for a constant column.
-    """
-    x, live, classes = data.x, np.flatnonzero(data.weight), max(len(data.classes), 1)
-    y, sample = data.labels[live].astype(np.int16), 15
-    order = live[np.argsort(y, kind="stable")]
-    sizes = np.bincount(y, minlength=classes)[:, None]
-    picks = np.cumsum(sizes)[:, None] - sizes + sizes * (2 * np.arange(sample) + 1) // (2 * sample)
-    medians = _median(x[order[np.minimum(picks, len(y) - 1)]])
-    return np.concatenate([medians, _median(medians[None])])
-
-
-def _median(stacks: np.ndarray) -> np.ndarray:
-    middle = np.sum(~np.isnan(stacks), axis=1, keepdims=True) // 2
-    return np.take_along_axis(np.sort(stacks, axis=1), middle, axis=1)[:, 0]  # NaN sorts last
+_WORTH_A_CALL = 5e6  # products of two cells
 
 
 def origins(model: Any, batch: Batch, central: Array) -> Array:
@@ -66,7 +31,7 @@ def origins(model: Any, batch: Batch, central: Array) -> Array:
     return jnp.nan_to_num(model.features(rows).x)
 
 
-def sums_of(model: Any, batch: Batch, central: Array) -> Sums:
+def sums_of(model: Any, batch: Batch, central: Any) -> Sums:
     """The sums of the model's features about those origins."""
     return sums(model.features(batch), origins(model, batch, central)[:-1], model.form)
 
@@ -74,23 +39,29 @@ def sums_of(model: Any, batch: Batch, central: Array) -> Sums:
 def large_fit(model: Any, data: Data) -> Any:
     """The state from a table read in blocks on all the cores; None if that is not the way."""
     data = data if isinstance(model.final, Classifier) else data.unlabeled()
-    (n, p), classes = data.x.shape, max(len(data.classes), 1)
+    (n, p), classes, survey = data.x.shape, max(len(data.classes), 1), Survey(data)
     rows = max(_BLOCK_CELLS * (1 if on_cpu() else 32) // (p + classes), 256)
-    if n < rows or not applies(model, data, whole := checks.host_batch(data)):
+    if n < rows or not survey.moments_suffice(model, whole := checks.host_batch(data)):
         return None
-    tile = min(tile_for(model.form, p), rows) if on_cpu() else rows
+    # The scatter of each class takes K times the work, unless a block holds just one class.
+    by_class = model.form == "full" and n * p * p > _WORTH_A_CALL * classes
+    by_class &= on_cpu() and data.x.flags.c_contiguous and not data.on_disk
+    tile = min(tile_for("pooled" if by_class else model.form, p), rows) if on_cpu() else rows
     size, like = rows // tile * tile, jax.tree.map(lambda each: each[:1], whole)
-    model, origin = cast(model, data.x.dtype), _class_origins(model, like, central_rows(data))
+    model, origin = cast(model, data.x.dtype), _class_origins(model, like, survey.central_rows)
+    cuts: Any = _by_class(survey, size) if by_class else Window.cuts(data.x, size // tile, tile)
 
-    cuts = Window.cuts(data.x, size // tile, tile)
-
-    def block(cut: slice) -> Sums:
+    def block(cut: Any) -> Sums:
         y, weight = (padded(each[cut], size) for each in (whole.y, whole.weight))
-        x = Window.of(data.x, cut, size // tile, tile)
-        return jax.device_get(_block_sums()(model, like, origin, x, y, weight))
+        x = (Window.gathered if by_class else Window.of)(data.x, cut, size // tile, tile)
+        return jax.device_get(_block_sums(by_class)(model, like, origin, x, y, weight))
 
     for _ in range(3):  # a second pass is needed only if an origin was far from its class's mean
-        total = functools.reduce(_plus, in_threads(block, cuts, workers()))
+        parts = in_threads(block, cuts, workers())
+        if by_class:
+            total = _stacked(parts, [data.labels[cut[0]] for cut in cuts], *origin.shape)
+        else:
+            total = functools.reduce(_plus, parts)
         terms, least = squares(total.second, total.form), np.finfo(data.x.dtype).tiny ** 0.8
         if not np.isfinite(terms).all() or np.any((terms < least) & (total.first != 0)):
             return None  # the squares are out of range, and the model may know better
@@ -98,6 +69,22 @@ def large_fit(model: Any, data: Data) -> Any:
         if not cancelled:
             break
     return state
+
+
+def _by_class(survey: Survey, size: int) -> list[Any]:
+    """Blocks of at most so many rows of one class."""
+    members = filter(len, survey.members())
+    return [block for own in members for block in np.array_split(own, -(-len(own) // size))]
+
+
+def _stacked(parts: Iterable[Sums], owners: list[int], k: int, p: int) -> Sums:
+    """The sums of all the classes, from those of such blocks."""
+    zeros: Any = np.zeros
+    total = Sums(zeros(k), zeros((k, 1)), zeros((k, p)), zeros((k, p, p)), "full")
+    for owner, part in zip(owners, parts, strict=True):
+        for each, more in zip(jax.tree.leaves(total), jax.tree.leaves(part), strict=True):
+            each[owner, None] += more
+    return total
 
 
 def _plus(total: Sums, part: Sums) -> Sums:
@@ -116,13 +103,15 @@ def _from_sums(model: Any, like: Batch, origin: Array, total: Sums) -> tuple[Any
 
 
 @functools.cache
-def _block_sums() -> Any:
+def _block_sums(one_class: bool) -> Any:
     def over_tiles(
         model: Any, like: Batch, origin: Array, x: Window, y: Array, weight: Array
     ) -> Sums:
         def of(i: Array, rows: Array) -> Sums:
             own = {"y": at(y.reshape(x.shape[:2]), i), "weight": at(weight.reshape(x.shape[:2]), i)}
             tile = like.replace(x=rows, **like.promises, **own)
+            if one_class:
+                return sums(model.features(tile).unlabeled(), at(origin, y[0])[None], "pooled")
             return sums(model.features(tile), origin, model.form)
 
         with jax.default_matmul_precision("highest"):

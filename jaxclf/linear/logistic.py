@@ -168,7 +168,7 @@ class Logistic(Iterative, Probabilistic):
         return super().loop(state, batch)
 
     def step(self, state: LogisticState, batch: Batch) -> LogisticState:
-        """W ← W - a H⁻¹g, with H⁻¹g from conjugate gradients and a from backtracking."""
+        """W ← W - a H⁻¹g, with H⁻¹g from conjugate gradients and a from a search."""
         state = state.replace(
             counts=jnp.where(state.counts > 0, state.counts, batch.class_weights())
         )
@@ -212,11 +212,10 @@ class Logistic(Iterative, Probabilistic):
 
         noise = 8 * float(jnp.finfo(dtype).eps)
 
-        def too_long(size: Array) -> Array:
-            new, _ = objective(state.weights - size * direction, scores - size * along)
-            return ~(new <= value * (1 + noise) - 1e-4 * size * decrease) & (size > noise)
+        def after(size: Array) -> Array:
+            return objective(state.weights - size * direction, scores - size * along)[0]
 
-        size = lax.while_loop(too_long, lambda size: size / 2, jnp.ones((), dtype))
+        size = _step_size(after, value, decrease, noise)
         weights = state.weights - size * direction
         settled = (decrease <= jnp.maximum(self.tolerance, noise) * value) | (size <= noise)
         status = first_of(
@@ -231,6 +230,29 @@ class Logistic(Iterative, Probabilistic):
     def scores(self, state: LogisticState, x: Array) -> Array:
         values = outputs(state.weights, (x - state.center[None]) * state.scale[None])
         return jnp.where(state.counts[:, None] > 0, values, -np.inf).T
+
+
+def _step_size(
+    after: Callable[[Array], Array], value: Array, decrease: Array, noise: float
+) -> Array:
+    """Halve a step that gains too little. Lengthen one that gains more than its quadratic said."""
+
+    def attempt(at: Any) -> Any:
+        size, best, least, _ = at
+        new = lax.stop_gradient(after(size))
+        good = (new <= value * (1 + noise) - 1e-4 * size * decrease) & (new < least)
+        longer = good & (size >= 1) & (size < 8) & (value - new > 0.52 * decrease + noise * value)
+        shorter = ~good & (best == 0) & (size > noise)
+        best = jnp.where(good | (size <= noise), size, best)
+        return (
+            jnp.where(longer, size * 1.5, size / 2),
+            best,
+            jnp.where(good, new, least),
+            longer | shorter,
+        )
+
+    one = jnp.ones((), value.dtype)
+    return lax.while_loop(lambda at: at[3], attempt, (one, 0 * one, np.inf * one, np.True_))[1]
 
 
 def _solve(

@@ -6,11 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import reciprocal
+from jaxclf.core.arithmetic import class_sums, reciprocal
 from jaxclf.core.batch import Batch
 from jaxclf.core.control import any_lane, rows_of
 from jaxclf.core.draws import scramble
-from jaxclf.core.nearest import class_sums, nearest, rows_at_once
+from jaxclf.core.nearest import nearest, rows_at_once
 from jaxclf.core.status import Status
 from jaxclf.prototypes.restarts import Partition, Partitioner, each_restart
 from jaxclf.prototypes.starts import refill, worst_served

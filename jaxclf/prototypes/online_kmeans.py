@@ -5,12 +5,12 @@ import dataclasses
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.core.arithmetic import reciprocal
+from jaxclf.core.arithmetic import class_sums, reciprocal
 from jaxclf.core.batch import Batch
 from jaxclf.core.control import rows_of
 from jaxclf.core.draws import seed_of
 from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.nearest import class_sums, nearest
+from jaxclf.core.nearest import nearest
 from jaxclf.core.record import Real
 from jaxclf.core.schedules import Rate
 from jaxclf.prototypes.competitive import CodebookState, Competitive

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import first_least, ratio, reciprocal
+from jaxclf.core.arithmetic import class_sums, first_least, ratio, reciprocal
 from jaxclf.core.batch import Batch
 from jaxclf.core.control import apart, at, in_blocks, put, rows_of
 from jaxclf.core.kernels import tight_scan
-from jaxclf.core.nearest import class_sums, least_gaps, squared_distances
+from jaxclf.core.nearest import least_gaps, squared_distances
 from jaxclf.core.status import Status
 from jaxclf.prototypes.restarts import Partition, Partitioner, each_restart
 

@@ -16,6 +16,7 @@ from jaxclf.core.precision import data_precision
 from jaxclf.core.threads import in_threads, workers
 from jaxclf.fitting import checks, description
 from jaxclf.fitting.data import Data
+from jaxclf.fitting.survey import Survey
 from jaxclf.study import grouping, sizing
 from jaxclf.study.checkpoints import Checkpoint
 from jaxclf.study.foreign import Foreign, HostRunner
@@ -47,7 +48,7 @@ class Engine:
     ) -> None:
         if memory is not None and not memory > 0:
             raise ValueError(f"The memory budget is a positive number of bytes, not {memory!r}.")
-        self.data, self.seed, self.provenance = data, seed, provenance
+        self.survey, self.seed, self.provenance = Survey(data), seed, provenance
         self.mesh = None if mesh is None else sharding.in_a_row(mesh)
         self.memory = memory or _usual_memory(self.mesh)
         self.checkpoint = own_checkpoint(checkpoint, mesh)
@@ -77,15 +78,14 @@ class Engine:
         at_once = sharing = workers()
         if (mesh := self.mesh) is not None:  # a host's CPU devices share its memory
             at_once, sharing = mesh.size, len(mesh.local_devices) if on_cpu() else 1
-        chunk, shared = self.memory / 2 / sharing, self.memory / 4 / programs
         seconds = _CHUNK_SECONDS if self.checkpoint else 0
-        return sizing.Room(chunk, shared, at_once, programs, seconds, mesh)
+        return sizing.Room(self.memory / 2 / sharing, at_once, programs, seconds, mesh)
 
     def _compute(
         self, jobs: Sequence[Job], wanted: list[np.ndarray]
     ) -> Iterator[tuple[int, Chunk]]:
         """Models that differ only in their leaves share a program."""
-        jobs = [grouping.simplified(job, self.data) for job in jobs]
+        jobs = [grouping.simplified(job, self.survey) for job in jobs]
         groups = [(n, members) for n, job in enumerate(jobs) for members in grouping.by_shape(job)]
         needed = [(n, m) for n, m in groups if wanted[n][m if jobs[n].choice is None else 0].any()]
         if not needed:
@@ -96,7 +96,7 @@ class Engine:
         def prepare(group: tuple[int, np.ndarray]) -> Any:
             if isinstance(jobs[group[0]].models[group[1][0]], Foreign):
                 return HostRunner(jobs[group[0]], group[1][0], self.batch)
-            return Runner(jobs[group[0]], group[1], self.data, self.batch, self.seed, room)
+            return Runner(jobs[group[0]], group[1], self.survey, self.batch, self.seed, room)
 
         def tasks() -> Iterator[tuple[int, Any, list[int]]]:
             runners = in_threads(prepare, needed, threads)

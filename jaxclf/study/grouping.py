@@ -8,15 +8,14 @@ import numpy as np
 
 from jaxclf.core.model import Model
 from jaxclf.core.pipeline import Pipeline
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.summing import squares_in_range
+from jaxclf.fitting.survey import Survey
 from jaxclf.study.jobs import Job
 
 
-def simplified(job: Job, data: Data) -> Job:
+def simplified(job: Job, survey: Survey) -> Job:
     """With a range of sizes at one capacity, and without the scalers that change nothing."""
     models = list(job.models)
-    if any(isinstance(model, Pipeline) for model in models) and squares_in_range(data):
+    if any(isinstance(model, Pipeline) for model in models) and survey.squares_in_range:
         models = [m.without_idle_scalers() if isinstance(m, Pipeline) else m for m in models]
     sizes = list(map(_sizes, models))
     if len({tuple(each.items()) for each in sizes if each}) > 1:

@@ -8,11 +8,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxclf.core.batch import Batch
+from jaxclf.core.control import on_cpu
 from jaxclf.core.record import Record
 from jaxclf.fitting.data import Data
+
+_CACHED_CELLS = 4096
 
 
 class Split(Record):
@@ -75,6 +78,18 @@ class Split(Record):
         return y[rows], np.where(rows >= 0, data.weight[rows] * counts, 0)
 
 
+def in_turn(width: int, batch: Batch) -> bool:
+    """Whether test sets of this size go one by one, as several would leave a core's cache."""
+    return on_cpu() and width * (batch.x.shape[1] + 2 * batch.classes) >= _CACHED_CELLS
+
+
+def over_test_sets(function: Callable[..., Any], batch: Batch, splits: Split, *more: Any) -> Any:
+    """`vmap` of `function(split, *more)`, or the same as a loop."""
+    if splits.test is None or not in_turn(splits.test.shape[1], batch):
+        return jax.vmap(function)(splits, *more)
+    return lax.map(lambda each: function(*each), (splits, *more))
+
+
 @dataclass(frozen=True)
 class Plan:
     """The splits of a study. Each depends on its number alone, not on the chunks.
@@ -125,6 +140,13 @@ class Plan:
             return np.ones(rows)
         each = (self.take(np.array([number])).test[0] for number in range(self.count))
         return sum(np.bincount(test + 1, minlength=rows + 1)[1:] for test in each)  # type: ignore[return-value]
+
+    def remembered(self) -> "Plan":
+        """The same, made once for the many rounds of a search, if it is small."""
+        if self.count * sum(leaf.nbytes for leaf in jax.tree.leaves(self.sample)) > 2**20:
+            return self
+        every = self.take(np.arange(self.count))
+        return replace(self, take=lambda numbers: jax.tree.map(lambda a: a[numbers], every))
 
     def widened(self, width: int) -> "Plan":
         """With the test rows padded to this many."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.sharding import NamedSharding
 
 from jaxclf.core import sharding
@@ -38,6 +38,7 @@ class Layout(NamedTuple):
         varying: for each leaf of the model, whether it has an axis of candidates.
         candidates: the length of that axis.
         paired: instead, that axis goes with the splits, and each has its own model.
+        in_turn: the fits are judged one by one.
     """
 
     route: shared_sums.Route
@@ -46,6 +47,7 @@ class Layout(NamedTuple):
     candidates: int
     paired: bool
     style: Style
+    in_turn: bool
 
 
 class Common(NamedTuple):
@@ -71,17 +73,17 @@ def fit_and_score(layout: Layout, common: Common, own: Own) -> dict[str, Array]:
     axes = [0 if varies else None for varies in layout.varying]
     model_axes = jax.tree.unflatten(jax.tree.structure(models), axes)
 
-    def one(model: Any, split: Split, key: Array, moments: Any, redo: Any) -> dict[str, Array]:
+    def fit(model: Any, split: Split, key: Array, moments: Any) -> Any:
         if moments is None:
-            state = model.fit(as_key(key), split.training(batch))
-        else:
-            state = model.from_moments(moments.replace(anchor=anchor), batch.levels)
-        ending = {
-            "status": state.status,
-            "culprit": state.culprit,
-            "redo": False if redo is None else redo,
-        }
+            return model.fit(as_key(key), split.training(batch))
+        return model.from_moments(moments.replace(anchor=anchor), batch.levels)
+
+    def judge(split: Split, model: Any, state: Any) -> dict[str, Array]:
+        ending = {"status": state.status, "culprit": state.culprit}
         return scorer.measure(model, state, batch, split) | ending
+
+    def fit_and_judge(model: Any, split: Split, *more: Any) -> dict[str, Array]:
+        return judge(split, model, fit(model, split, *more))
 
     def by_update(model: Any) -> dict[str, Array]:
         def recite(split: Split, scores: Array, priors: Array, redo: Array) -> dict[str, Array]:
@@ -101,8 +103,13 @@ def fit_and_score(layout: Layout, common: Common, own: Own) -> dict[str, Array]:
     def over_splits(model: Any) -> dict[str, Array]:
         if layout.route == "update":
             return by_update(model)
-        in_axes = model_axes if layout.paired else None, 0, 0 if keys.ndim == 2 else None, 0, 0
-        return jax.vmap(one, in_axes)(model, splits, keys, moments, redo)
+        in_axes = model_axes if layout.paired else None, 0, 0 if keys.ndim == 2 else None, 0
+        if layout.in_turn:
+            states = jax.vmap(fit, in_axes)(model, splits, keys, moments)
+            results = lax.map(lambda own: judge(own[0], model, own[1]), (splits, states))
+        else:
+            results = jax.vmap(fit_and_judge, in_axes)(model, splits, keys, moments)
+        return results | {"redo": jnp.zeros_like(results["status"], bool) if redo is None else redo}
 
     with jax.default_matmul_precision("highest"):
         anchor = moments = redo = None

@@ -12,8 +12,7 @@ from jaxclf.core import sharding
 from jaxclf.core.batch import Batch
 from jaxclf.core.compiling import compiled_as
 from jaxclf.core.precision import cast
-from jaxclf.fitting import summing
-from jaxclf.fitting.data import Data
+from jaxclf.fitting.survey import Survey
 from jaxclf.study import shared_sums, sizing
 from jaxclf.study.jobs import Chunk, Job, pick
 from jaxclf.study.plans import random_words
@@ -37,7 +36,7 @@ class Runner:
         self,
         job: Job,
         members: np.ndarray,
-        data: Data,
+        survey: Survey,
         batch: Batch,
         seed: np.ndarray,
         room: sizing.Room,
@@ -56,16 +55,16 @@ class Runner:
         self.one_key = batch.binary and job.plan.binary and self.model.final.shares_order
         self.plain = Common(cast(job.scorer, batch.x.dtype), batch)
 
-        sums = summing.applies(self.model, data, batch)
+        sums = survey.moments_suffice(self.model, batch)
         updates = sums and self._can_update()
-        kinds = sums, updates, getattr(job.scorer, "training", False)
+        kinds = sums, updates, getattr(job.scorer, "training", False), self.paired
         self.work = work = sizing.Work(self.model, len(self.candidates), self.plan, batch, *kinds)
         shape = sizing.choose(work, room)
         if shape.route == "plain" and room.seconds and sizing.may_take(work, shape) > room.seconds:
             lanes = 2 ** np.floor(np.log2(room.seconds / self._seconds_for_one()))
             shape = sizing.choose(work, room, lanes)
         while True:
-            self._adopt(shape, data)
+            self._adopt(shape, survey)
             if self.program.memory <= room.chunk or shape[1:] == (1, 1):
                 break
             shape = sizing.shrink(shape, self.plan, room.chunk / self.program.memory)
@@ -88,16 +87,25 @@ class Runner:
         varying = tuple(several and bool(np.any(stack != stack[:1])) for stack in self.stacks)
         folds = self.plan.folds if shape.route == "other folds" else 0
         style = sizing.style(self.work, self.room, shape.route)
-        return Layout(shape.route, folds, varying, shape.candidates, self.paired, style)
+        return Layout(
+            shape.route,
+            folds,
+            varying,
+            shape.candidates,
+            self.paired,
+            style,
+            sizing.judged_in_turn(self.work),
+        )
 
-    def _adopt(self, shape: sizing.Shape, data: Data) -> None:
+    def _adopt(self, shape: sizing.Shape, survey: Survey) -> None:
         self.shape, self.across = shape, -(-len(self.numbers) // shape.splits)
         self.chunks = self.across * -(-len(self.candidates) // shape.candidates)
         self.layout, self.common, batch = self._layout(shape), self.plain, self.plain.batch
         if shape.route != "plain" and (shape.route != "update" or self.chunks > 1):
-            central = summing.central_rows(data)
-            with compiled_as(self.layout.style):
-                shared = shared_sums.prepare(shape.route, self.model, batch, central)
+            central, shared = survey.central_rows, None
+            if shape.route in ("subtract", "update"):
+                with compiled_as(self.layout.style):
+                    shared = shared_sums.total(self.model, batch, central)
             self.common = self.plain._replace(central=central, shared=shared)
         own = self._own(self.layout, shape.splits, (self.cut(0)[0], self.numbers[:1]))
         self.program = compiled(self.layout, self.common, own, self.room.mesh)
@@ -139,7 +147,8 @@ class Runner:
             )
             keys = words.view(np.uint32)[numbers - first]
         models = jax.tree.unflatten(jax.tree.structure(self.model), leaves)
-        return Own(models, self.job.plan.take(numbers), keys)
+        plan = self.job.plan
+        return Own(models, plan.take(numbers) if numbers[-1] else pick(plan.sample, numbers), keys)
 
     def run(self, chunks: Sequence[int]) -> list[Chunk]:
         """Run one chunk, or on a mesh up to one for each device."""

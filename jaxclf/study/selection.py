@@ -126,6 +126,8 @@ def select_variables(
         return built(mask.tobytes())
 
     def search(plan: Plan) -> list[Round]:
+        plan = plan.remembered()
+
         def judge(masks: np.ndarray) -> np.ndarray:
             models = list(map(behind, np.resize(masks, (p, p))))  # always p, for one program
             table = study.table(models, plan, scorer)

@@ -17,31 +17,14 @@ from jaxclf.core.control import select
 from jaxclf.core.loops.once import MomentModel
 from jaxclf.core.model import pure
 from jaxclf.core.moments import Moments, Sums
+from jaxclf.core.monomials import reweighted
 from jaxclf.fitting.summing import origins, sums_of
-from jaxclf.study.plans import Split
+from jaxclf.study.plans import Split, over_test_sets
 
 Route = Literal["plain", "update", "other folds", "subtract", "product", "weigh"]
 
 
-def prepare(route: Route, model: Any, batch: Batch, central: Any) -> Sums | None:
-    """What all the chunks of a route share."""
-    if route in ("subtract", "update"):
-        return _total(model, batch, central)
-    return _row_by_row(model, batch, central) if route == "product" else None
-
-
-_total = pure(sums_of)
-
-
-@pure
-def _row_by_row(model: MomentModel, batch: Batch, central: Array) -> Sums:
-    """The sums of each row. A matrix keeps its upper triangle."""
-    rows = jax.tree.map(lambda array: array[:, None], batch)
-    each = jax.vmap(lambda row: sums_of(model, row, central))(rows)
-    if each.form == "diagonal":
-        return each
-    i, j = np.triu_indices(each.second.shape[-1])
-    return each.replace(second=each.second[..., i, j])
+total = pure(sums_of)
 
 
 def training_moments(
@@ -54,13 +37,16 @@ def training_moments(
     splits: Split,
 ) -> tuple[Moments, Array]:
     """The moments of each split's training rows, and whether they lost too many digits."""
+    origin = origins(model, batch, central)[:-1]
     if route == "product":
-        counts = splits.counts.astype(batch.x.dtype)
-        kept = _unpack(jax.tree.map(lambda rows: jnp.tensordot(counts, rows, 1), shared))
+        weights = jax.vmap(lambda split: split.training(batch).weight)(splits)
+        kept = reweighted(model.features(batch), origin, model.form, weights)
     elif route == "weigh":
         kept = jax.vmap(lambda split: sums_of(model, split.training(batch), central))(splits)
     else:
-        held_out = jax.vmap(lambda split: sums_of(model, split.testing(batch), central))(splits)
+        held_out = over_test_sets(
+            lambda split: sums_of(model, split.testing(batch), central), batch, splits
+        )
         if route == "subtract":
             kept = jax.tree.map(lambda whole, part: whole[None] - part, shared, held_out)
         else:
@@ -70,7 +56,7 @@ def training_moments(
             kept = jax.vmap(select)(splits.apparent, whole, kept)
 
     def center(kept: Sums) -> tuple[Moments, Array]:
-        moments = kept.moments(origins(model, batch, central)[:-1])
+        moments = kept.moments(origin)
         return moments, moments.cancelled(shared if route == "subtract" else kept)
 
     return jax.vmap(center)(kept)
@@ -82,12 +68,3 @@ def _add_others(parts: Array, folds: int) -> Array:
     return (jnp.broadcast_to(others, (len(by_repeat), folds, folds)) @ by_repeat).reshape(
         parts.shape
     )
-
-
-def _unpack(packed: Sums) -> Sums:
-    if packed.form == "diagonal":
-        return packed
-    p = packed.first.shape[-1]
-    position = np.zeros((p, p), np.int32)
-    position[np.triu_indices(p)] = np.arange(p * (p + 1) // 2)
-    return packed.replace(second=packed.second[..., np.maximum(position, position.T)])

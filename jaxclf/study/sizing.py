@@ -5,16 +5,20 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxclf.core import monomials
 from jaxclf.core.batch import Batch
 from jaxclf.core.compiling import Style
 from jaxclf.core.control import on_cpu
 from jaxclf.core.model import Model
-from jaxclf.study.plans import Plan
+from jaxclf.core.moments import Form, sorts
+from jaxclf.study.plans import Plan, in_turn
 from jaxclf.study.shared_sums import Route
 
 _MOST_FOLDS_TO_ADD = 32
+_WORTH_TERMS = 16  # splits
 _CACHE_BYTES = 16 << 20  # on a CPU, a larger chunk of closed-form fits waits for memory
-_LEAST_LANES = {"product": 64, "plain": 4}  # a product's chunk reads the sums of all the rows
+_ONE_THREAD = 6 << 20  # bytes; they take less time than a second thread costs
+_LEAST_LANES = {"product": 64, "plain": 4}  # a product's chunk makes the terms of all the rows
 _LITTLE_WORK = 3e8  # cells read; unoptimized, about a second
 _NEXT_TO_NONE = 1e6  # and so about a millisecond
 _SCAN_LANES = 64  # on a CPU, enough to spread the fixed cost of a scan's step
@@ -24,14 +28,13 @@ class Room(NamedTuple):
     """What a program may use.
 
     Attributes:
-        chunk, shared: the bytes for one chunk, and for shared sums.
+        chunk: the bytes for one chunk.
         threads: the chunks that run at once.
         programs: how many the study has.
         seconds: the longest that a chunk should take, or 0 for no limit.
     """
 
     chunk: float
-    shared: float
     threads: int
     programs: int
     seconds: float = 0
@@ -45,6 +48,7 @@ class Work(NamedTuple):
         sums: whether moments can fit them.
         updates: whether each split leaves out one row, and they have a formula for that.
         training: whether the training rows are predicted too.
+        paired: whether each split has a model of its own.
     """
 
     model: Model
@@ -54,6 +58,7 @@ class Work(NamedTuple):
     sums: bool
     updates: bool = False
     training: bool = False
+    paired: bool = False
 
 
 class Shape(NamedTuple):
@@ -65,11 +70,12 @@ class Shape(NamedTuple):
 
 
 class _Bytes(NamedTuple):
-    """Rough sizes: a fit from its moments, a fit from the rows, and all rows' own sums."""
+    """Rough sizes: a fit from moments, one from rows, a tile of terms, and a fit's test rows."""
 
     from_moments: int
     from_rows: int
-    row_sums: int
+    terms: int
+    testing: int
 
 
 def choose(work: Work, room: Room, most: float = np.inf) -> Shape:
@@ -86,6 +92,10 @@ def choose(work: Work, room: Room, most: float = np.inf) -> Shape:
     per_fit = size.from_rows if route in ("plain", "weigh") else size.from_moments
     lanes = min(room.chunk / per_fit, most)
     if on_cpu():
+        if route not in ("plain", "weigh") and judged_in_turn(work):
+            per_fit -= size.testing - size.testing // 16  # only indices and results pile up
+        little = route != "plain" and candidates * plan.count * size.from_moments < _ONE_THREAD
+        room = room._replace(threads=1) if little and room.mesh is None else room
         cached = max(_CACHE_BYTES / per_fit, _LEAST_LANES.get(route, 16))
         lanes = min(lanes, _SCAN_LANES if route == "plain" and model.is_random else cached)
     unit = plan.folds if route == "other folds" else 1
@@ -109,6 +119,12 @@ def style(work: Work, room: Room, route: Route) -> Style:
         return "hasty"
     plain = model.final.compile_style
     return "algebra" if route != "plain" else "products" if plain == "algebra" else plain
+
+
+def judged_in_turn(work: Work) -> bool:
+    """Whether fits are judged one by one. Those that predict the same rows gain from company."""
+    apart = not (work.plan.draws or work.training or work.paired)
+    return work.sums and apart and in_turn(work.plan.width * work.candidates, work.batch)
 
 
 def may_take(work: Work, shape: Shape) -> float:
@@ -150,9 +166,14 @@ def _route(work: Work, size: _Bytes, room: Room) -> Route:
     _, _, plan, batch, sums, *_ = work
     if not sums or plan.count == 1:
         return "plain"
-    if plan.draws:
-        pays = plan.count > batch.x.shape[1]
-        return "product" if pays and size.row_sums < room.shared else "weigh"
+    # One product weighs every row, which pays if much of the table would be summed anyway.
+    masked = _form(work.model) == "full" and not sorts(plan.width, batch.classes)
+    gain = (
+        max(batch.classes * masked, 4) if plan.sample.counts is None or plan.partition else np.inf
+    )
+    pays = gain * plan.width >= len(batch.x) and plan.count >= _WORTH_TERMS
+    if pays and plan.sample.y is None and 4 * size.terms < room.chunk:
+        return "product"
     few = plan.folds <= _MOST_FOLDS_TO_ADD and plan.folds * size.from_moments < room.chunk
     return "other folds" if plan.partition and few else _apart(plan)
 
@@ -162,10 +183,14 @@ def _apart(plan: Plan) -> Route:
     return "subtract" if plan.sample.counts is None and plan.sample.y is None else "weigh"
 
 
+def _form(model: Any) -> Form:
+    return getattr(model if hasattr(model, "form") else model.final, "form", "pooled")
+
+
 def _estimate(model: Model, plan: Plan, batch: Batch, training: bool = False) -> _Bytes:
     n, k, cell = len(batch.x), batch.classes, batch.x.dtype.itemsize
     p = sum(count or 1 for count in batch.levels)
-    form = getattr(model, "form", None) or getattr(model.final, "form", "pooled")
+    form = _form(model)
     scatter = {"diagonal": k * p, "pooled": p * p, "full": k * p * p}[form]
     copies = 0 if plan.draws else 5 if form == "diagonal" else 3  # of the gathered test rows
     testing = plan.width * (k * p if form == "full" else 2 * k + copies * p)
@@ -173,4 +198,5 @@ def _estimate(model: Model, plan: Plan, batch: Batch, training: bool = False) ->
     from_moments = cell * (testing + 6 * scatter) + 2 * n * (plan.sample.counts is not None)
     in_place = model.degree == 1 and model.final.shares_order and batch.complete and plan.binary
     from_rows = from_moments + cell * n * 3 * (k + (2 if in_place else p))
-    return _Bytes(from_moments, from_rows, cell * n * (scatter + 2 * k * p))
+    terms = monomials.count(p, form) * min(monomials.rows_at_once(p, form), n)
+    return _Bytes(from_moments, from_rows, cell * terms, cell * testing)

@@ -104,7 +104,7 @@ def test_logistic_stays_finite_on_separable_classes():
     data = jc.Data(B_X, B_Y)
     assert 0.5 < jc.fit(jc.Logistic(), data).posterior([6])[0, 1] < 0.99
     with pytest.warns(RuntimeWarning, match="did not converge"):
-        capped = jc.fit(jc.Logistic(0, max_steps=5), data)
+        capped = jc.fit(jc.Logistic(0, max_steps=2), data)
     np.testing.assert_array_equal(capped.predict(B_X), B_Y)
     np.testing.assert_allclose(jc.fit(jc.Logistic(0), data).posterior(B_X)[:, 1], B_Y, atol=1e-9)
 
