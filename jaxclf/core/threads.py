@@ -43,21 +43,14 @@ def in_threads(
     except IndexError:
         pool = ThreadPoolExecutor(threads)
     waiting: deque[Future[Result]] = deque()
-
-    def next_result() -> Result:
-        result = waiting[0].result()  # if this is interrupted, the pool is still at work
-        waiting.popleft()
-        return result
-
     try:
         for task in tasks:
             waiting.append(pool.submit(run, task))
             while waiting and (waiting[0].done() or len(waiting) > 4 * threads):
-                yield next_result()
+                yield waiting.popleft().result()
         while waiting:
-            yield next_result()
-    finally:
-        if waiting:
-            pool.shutdown(wait=False, cancel_futures=True)
-        else:
-            _IDLE[threads].append(pool)
+            yield waiting.popleft().result()
+    except BaseException:  # its threads may be at work, or ended by the garbage collector
+        pool.shutdown(wait=False, cancel_futures=True)
+        raise
+    _IDLE[threads].append(pool)

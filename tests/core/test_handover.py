@@ -1,11 +1,16 @@
 """Large arrays on their way through NumPy's blocks and XLA's windows."""
 
+import gc
+import threading
+import time
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxclf.core.handover import Window
 from jaxclf.core.host_rows import extremes
+from jaxclf.core.threads import in_threads
 
 
 @settings(max_examples=400)
@@ -37,3 +42,17 @@ def test_extremes_are_numpys(n, p):
     x = np.random.default_rng(n).normal(size=(n, p))
     x[1::3, ::2] = np.nan
     np.testing.assert_array_equal(extremes(x), [np.nanmin(x, axis=0), np.nanmax(x, axis=0)])
+
+
+def test_threads_still_serve_after_a_reader_has_left_its_results():
+    cycle = [results := in_threads(abs, [-1, -2], 3)]
+    cycle.append(cycle)
+    assert (next(results), next(results)) == (1, 2)
+    del cycle, results
+    gc.collect()  # this ends the threads of the pool
+    found = []
+    later = threading.Thread(target=lambda: found.extend(in_threads(abs, [-3, -4], 3)), daemon=True)
+    time.sleep(0.05)
+    later.start()
+    later.join(20)
+    assert found == [3, 4]
