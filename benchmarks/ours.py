@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -15,9 +16,11 @@ import jaxclf as jc
 def model_of(row: Row, x: np.ndarray) -> Any:
     """The model, with the settings that its peer gets too."""
     k, epochs = row.units, row.epochs
-    if row.kind in ("restarts", "stability"):
+    if row.kind in ("restarts", "stability", "choice"):
         return getattr(jc, row.model)(k, "random", 100 if row.kind == "restarts" else 10)
-    hidden, size = (16, 32) if row.kind == "sweep" else (32, 200)
+    if row.model == "EmpiricalPosterior":
+        return jc.EmpiricalPosterior(jc.LeastSquares())
+    hidden, size = (16, 32) if row.kind in ("sweep", "halving") else (32, 200)
     settings = {
         "RDA": {"pooling": 0},
         "Perceptron": {"epochs": epochs},
@@ -55,7 +58,8 @@ def _pure(row: Row, model: Any, data: Any) -> Callable[[], Any]:
     def quality(state: Any) -> Callable[[], float]:
         if isinstance(model, jc.Classifier):
             return lambda: np.mean(model.predict(state, batch.x) != batch.y)
-        return lambda: model.squared_error(state, batch.x).mean()
+        coder = hasattr(model, "encode")
+        return lambda: model.squared_error(state, batch.x).mean() if coder else np.nan
 
     if not row.predicts:
         return lambda: quality(jax.block_until_ready(model.fit(key, batch)))
@@ -66,20 +70,27 @@ def _pure(row: Row, model: Any, data: Any) -> Callable[[], Any]:
 def _command(row: Row, x: np.ndarray, y: np.ndarray) -> Callable[[], float]:
     from jaxclf import cli
 
-    file = rows.as_file(x, y)
+    file, folder = rows.as_file(x, y), tempfile.TemporaryDirectory()
 
-    def run() -> float:
-        options = ["--model", row.model.lower(), "--repeats", str(rows.REPEATS), "--no-cache"]
+    def run(kind: str = row.kind) -> float:
+        model, saved = ["--model", row.model.lower()], f"{folder.name}/model"
+        line = {
+            "command": ["compare", file.name, *model, "--repeats", str(rows.REPEATS)],
+            "command-fit": ["fit", file.name, *model, "-o", saved],
+            "command-predict": ["predict", saved, file.name],
+        }[kind]
         with contextlib.redirect_stdout(io.StringIO()):
-            cli.main(["compare", file.name, *options])
+            cli.main([*line, "--no-cache"])
         return np.nan
 
+    if row.predicts:
+        run("command-fit")
     return run
 
 
 def call(row: Row, x: np.ndarray, y: np.ndarray) -> Callable[[], Any]:
     """The work, with the making of its `Data`."""
-    if row.kind == "command":
+    if row.kind.startswith("command"):
         return _command(row, x, y)
     model, folds = model_of(row, x), jc.KFold(rows.FOLDS, rows.REPEATS)
     labels = y if isinstance(model, jc.Classifier) else None
@@ -97,7 +108,8 @@ def call(row: Row, x: np.ndarray, y: np.ndarray) -> Callable[[], Any]:
         estimator = jc.sklearn.Estimator(model)
         if row.predicts:
             estimator.fit(x[: rows.LEARNED], y[: rows.LEARNED])
-        work = (lambda: estimator.predict(x)) if row.predicts else (lambda: estimator.fit(x, y))
+        ask = getattr(estimator, "predict", None) or estimator.transform
+        work = (lambda: ask(x)) if row.predicts else (lambda: estimator.fit(x, y))
         return lambda: (work(), lambda: _quality(estimator.fitted_, x, y))[1]
     if row.kind in ("fit", "restarts"):
         return lambda: (fitted := jc.fit(model, data()), lambda: _quality(fitted, x, y))[1]
@@ -106,8 +118,8 @@ def call(row: Row, x: np.ndarray, y: np.ndarray) -> Callable[[], Any]:
         models = {name: getattr(jc, name)() for name in (row.model, *rows.RIVALS)}
         return jc.compare(models, data(), jc.KFold(10, 10)).estimates[row.model].error
 
-    def rates(values: np.ndarray, splits: Any) -> float:
-        return np.nanmin(jc.sweep(model, {"learning_rate": values}, data(), splits).errors)
+    def rates(values: np.ndarray, splits: Any, **more: Any) -> float:
+        return np.nanmin(jc.sweep(model, {"learning_rate": values}, data(), splits, **more).errors)
 
     def reduced() -> float:
         stages = jc.Pipeline(scale=jc.Standardize(), pca=jc.PCA(5), last=model)
@@ -133,6 +145,8 @@ def call(row: Row, x: np.ndarray, y: np.ndarray) -> Callable[[], Any]:
         "compare": compared,
         "selection": lambda: jc.select_variables(model, data(), most=rows.COLUMNS).estimate.error,
         "stability": lambda: (jc.stability(model, data(), rows.STABILITY), np.nan)[1],
+        "choice": lambda: (jc.choose_k(model, rows.KS, data()), np.nan)[1],
+        "halving": lambda: rates(rows.RATES, 5, halving=rows.HALVING),
         "sweep": lambda: rates(rows.RATES, 5),
         "rates": lambda: rates(rows.HEBBIAN_RATES, jc.HoldOut(0.001)) * np.nan,
     }[row.kind]

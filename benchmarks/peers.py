@@ -2,6 +2,9 @@
 
 import functools
 import importlib.util
+import io
+import itertools
+import pickle
 import shutil
 from collections.abc import Callable
 from typing import Any
@@ -28,10 +31,10 @@ def _stand_in(row: Row) -> str:
 def _estimators(row: Row) -> list[tuple[str, dict[str, Any]]]:
     """The classes in scikit-learn, with each setting that might be the fastest."""
     (n, p, k), epochs = row.sizes, {"max_iter": row.epochs, "tol": None}
-    hidden, size = (16, 32) if row.kind == "sweep" else (32, 200)
+    hidden, size = (16, 32) if row.kind in ("sweep", "halving") else (32, 200)
     network = {"hidden_layer_sizes": hidden, "batch_size": size, "learning_rate_init": 3e-3}
     delta = {"loss": "squared_error", "penalty": None, "learning_rate": "constant", "eta0": 1e-3}
-    starts = {"restarts": 100, "stability": 10}.get(row.kind)
+    starts = {"restarts": 100, "stability": 10, "choice": 10}.get(row.kind)
     lloyd = {"init": "random", "n_init": starts} if starts else {"max_iter": 10, "tol": 0}
     online = {
         "batch_size": 1024,
@@ -72,6 +75,12 @@ def _estimators(row: Row) -> list[tuple[str, dict[str, Any]]]:
             "svd_solver",
             ["covariance_eigh"] if p < n else ["randomized", "arpack"],
         ),
+        "EmpiricalPosterior": (
+            "calibration.CalibratedClassifierCV",
+            {},
+            "method",
+            ["sigmoid", "isotonic"],
+        ),
         "Majority": ("dummy.DummyClassifier", {}, "strategy", ["prior"]),
         "OneHot": ("preprocessing.OneHotEncoder", {}, "sparse_output", [False]),
         "Standardize": ("preprocessing.StandardScaler", {}, "copy", [row.predicts]),
@@ -104,7 +113,14 @@ def _class(path: str) -> Any:
 
 
 def _sklearn(
-    row: Row, path: str, options: dict[str, Any], workers: int, x: Any, y: Any, share: float
+    row: Row,
+    path: str,
+    options: dict[str, Any],
+    workers: int,
+    x: Any,
+    y: Any,
+    share: float,
+    rival: int = 0,
 ) -> Callable[[], Any]:
     import sklearn
 
@@ -112,27 +128,47 @@ def _sklearn(
     start = (
         {"init": x[: row.units], "n_init": 1} if "KMeans" in path and "init" not in options else {}
     )
+    if row.model == "EmpiricalPosterior":  # one fit, calibrated on its own training rows
+        every = np.arange(rows.LEARNED if row.predicts else len(y))
+        rule = _class("sklearn.linear_model.RidgeClassifier")(alpha=0)
+        start = {"estimator": rule, "cv": [(every, every)]}
     model = _class(path)(**options | start)
+    if row.kind.startswith("command"):
+        return _script(row, model, workers, x, y, share)
     if row.predicts:
         model.fit(x[: rows.LEARNED], y[: rows.LEARNED])
         ask, own = getattr(model, "predict", None) or model.transform, _stand_in(row) == row.model
         return lambda: (ask(x), lambda: _quality(model, x, y) if own else np.nan)[1]
     if row.kind in (*rows.SINGLE, "restarts"):
         return lambda: (model.fit(x, y), lambda: _quality(model, x, y))[1]
-    if row.kind == "command":
-        import pandas
-
-        file = rows.as_file(x, y)
-
-        def script() -> float:
-            table = pandas.read_csv(file.name).to_numpy()
-            return _study(row, model, workers, table[:, :-1], table[:, -1], share)
-
-        return script
-    return functools.partial(_study, row, model, workers, x, y, share)
+    return functools.partial(_study, row, model, workers, x, y, share, rival)
 
 
-def _study(row: Row, model: Any, workers: int, x: Any, y: Any, share: float) -> float:
+def _script(row: Row, model: Any, workers: int, x: Any, y: Any, share: float) -> Callable[[], Any]:
+    """What a user would write with pandas in place of a command."""
+    import pandas
+
+    file, saved = rows.as_file(x, y), pickle.dumps(model.fit(x, y)) if row.predicts else b""
+
+    def script() -> float:
+        table = pandas.read_csv(file.name).to_numpy()
+        x, y = table[:, :-1], table[:, -1]
+        if row.kind == "command":
+            return _study(row, model, workers, x, y, share)
+        if row.predicts:
+            pandas.Series(pickle.loads(saved).predict(x).astype(int)).to_csv(
+                io.StringIO(), index=False
+            )
+        else:
+            pickle.dumps(model.fit(x, y))
+        return np.nan
+
+    return script
+
+
+def _study(
+    row: Row, model: Any, workers: int, x: Any, y: Any, share: float, rival: int = 0
+) -> float:
     from sklearn import model_selection as ms
 
     def folds(count: int, repeats: float) -> Any:
@@ -150,6 +186,23 @@ def _study(row: Row, model: Any, workers: int, x: Any, y: Any, share: float) -> 
             .fit(x, y)
             .best_score_
         )
+    if row.kind == "halving":
+        from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+
+        plan = {"resource": "max_iter", "max_resources": row.epochs, "factor": rows.HALVING}
+        grid = {"learning_rate_init": rows.RATES}
+        search = ms.HalvingGridSearchCV(
+            model, grid, cv=folds(5, 1), n_jobs=workers, refit=False, **plan
+        )
+        return 1 - search.fit(x, y).best_score_
+    if row.kind == "choice":
+        from sklearn.metrics import silhouette_score
+
+        for k in rows.KS:
+            silhouette_score(x, model.set_params(n_clusters=k).fit_predict(x))
+            ms.cross_val_score(model, x, cv=5, n_jobs=workers)
+            _study(row._replace(kind="stability"), model, workers, x, y, 20 / rows.STABILITY)
+        return np.nan
     if row.kind == "permutation":
         count = int(share * rows.PERMUTATIONS)
         return (
@@ -179,7 +232,7 @@ def _study(row: Row, model: Any, workers: int, x: Any, y: Any, share: float) -> 
     if row.kind == "compare":
         splits = folds(10, 10)
         for name in rows.RIVALS:
-            path, options = _estimators(row._replace(model=name))[0]
+            path, options = _estimators(row._replace(model=name))[: rival + 1][-1]
             ms.cross_val_score(
                 _class(f"sklearn.{path}")(**options), x, y, cv=splits, n_jobs=workers
             )
@@ -263,15 +316,11 @@ def _loop(row: Row, x: Any, y: Any, share: float) -> Callable[[], Any]:
 def variants(row: Row) -> list[tuple[str, Variant]]:
     """Every way that a peer has of doing the row's work, each under the peer's name."""
     found: list[tuple[str, Variant]] = []
-    workers = [1] if row.kind in (*rows.SINGLE, "restarts") else [1, 2]
+    workers = [1] if row.kind in (*rows.SINGLE, *rows.FILES, "restarts") else [1, 2]
     for path, options in _estimators(row) if row.kind != "loo" else ():
-        for count in workers:
-            found.append(
-                (
-                    "scikit-learn",
-                    functools.partial(_sklearn, row, f"sklearn.{path}", options, count),
-                )
-            )
+        for rival, count in itertools.product(range(1 + (row.kind == "compare")), workers):
+            build = functools.partial(_sklearn, row, f"sklearn.{path}", options, count, rival=rival)
+            found.append(("scikit-learn", build))
     if _stand_in(row) in ("KMeans", "PCA") and row.sizes[0] > row.sizes[1]:
         path, options = _estimators(row)[0]
         if importlib.util.find_spec("sklearnex"):

@@ -11,6 +11,7 @@ HEBBIAN_RATES = np.geomspace(1e-5, 1e-3, 64)
 SHRINKAGES = np.linspace(0.01, 0.9, 10)
 RIVALS = "QDA", "NaiveBayes", "NearestMean"
 COLUMNS, STABILITY = 4, 100
+KS, HALVING = range(2, 9), 3
 
 TITLES = {
     "folds": f"{FOLDS * REPEATS} folds of {{}}",
@@ -26,6 +27,10 @@ TITLES = {
     "selection": f"Forward selection of {COLUMNS} columns for {{}}, nested 5 × 5",
     "stability": f"Stability of {{}}, {STABILITY} replicates",
     "command": f"{FOLDS * REPEATS} folds of {{}}, command line",
+    "command-fit": "Fit of {} to a file, command line",
+    "command-predict": "Prediction by {} for a file, command line",
+    "choice": f"Choice of k from {KS[0]} to {KS[-1]} for {{}}",
+    "halving": f"Halving over {len(RATES)} rates × 5 folds of {{}}",
     "sweep": f"{len(RATES)} rates × 5 folds of {{}}",
     "rates": f"{len(HEBBIAN_RATES)} rates of {{}}",
     "restarts": "100 restarts of {}",
@@ -37,7 +42,8 @@ TITLES = {
     "adapter-predict": "Prediction by {}, adapter",
 }
 SINGLE = "fit", "pure", "adapter", "predict", "pure-predict", "adapter-predict"
-WHOLE = *SINGLE, "restarts", "loo", "rates", "selection"
+FILES = "command-fit", "command-predict"
+WHOLE = *SINGLE, *FILES, "restarts", "loo", "rates", "selection", "choice", "halving"
 """The work of which a pilot cannot do a share."""
 LEARNED = 20_000  # the rows that a model is fitted on before it predicts
 
@@ -61,6 +67,8 @@ class Row(NamedTuple):
     @property
     def epochs(self) -> int:
         """The passes of an online rule: few on a large table."""
+        if self.kind == "halving":
+            return HALVING**3
         return 3 if self.sizes[0] > 50_000 else {"MLP": 30}.get(self.model, 20)
 
     @property
@@ -95,7 +103,7 @@ def _each(kinds: str, models: str, shapes: str, target: float | None) -> list[Ro
     ]
 
 
-LARGE, FRESH, NARROW = "200000x64x10", "1300x14x4*", "400000x20x6*"
+LARGE, FRESH, NARROW, OTHER = "200000x64x10", "1300x14x4*", "400000x20x6*", "180000x40x3*"
 ROWS = [
     *_each("folds", "LDA QDA NaiveBayes", f"846x18x4 4435x36x6 {FRESH}", 50),
     *_each("folds", "LDA", "3000x12x26* 1300x14x4s*", 50),
@@ -108,12 +116,16 @@ ROWS = [
     *_each("holdout compare selection", "LDA", FRESH, 50),
     *_each("curve", "RDA", FRESH, 50),
     *_each("command", "LDA", FRESH, None),
-    *_each("stability", "KMeans", "1000x5x9*", None),
+    *_each("command-fit command-predict", "LDA", "100000x15x4*", None),
+    *_each("stability choice", "KMeans", "1000x5x9*", None),
+    *_each("folds", "LDA QDA NaiveBayes", "6000x25x5*", 50),
+    *_each("holdout learning selection", "LDA", "900x17x3*", 50),
     *_each("nested", "RDA", f"569x30x2 {FRESH}", 50),
     *_each("loo", "LDA QDA", f"4435x36x6 {FRESH}", 2),
     *_each("folds", "Perceptron", f"569x30x2 4435x36x6 {FRESH}", 20),
     *_each("sweep", "Adaline", f"1200x20x3 {FRESH}", 20),
     *_each("sweep", "MLP", f"846x18x4 {FRESH}", 30),
+    *_each("halving", "MLP", FRESH, 30),
     *_each("folds", "Logistic", FRESH, None),
     *_each("restarts", "KMeans", "1000x8x6 1000x5x9*", 5),
     *_each("restarts", "TransferKMeans", "1000x8x6", 2),
@@ -131,13 +143,16 @@ ROWS = [
     *_each("fit", "TransferKMeans", "40000x10x7*", 2),
     *_each("fit", "Oja Sanger", "5000x20x4*", 1),
     *_each("fit", "Logistic Perceptron", "300000x24x2*", 2),
-    *_each("fit predict", "Majority OneHot", NARROW, 2),
+    *_each("fit predict", "Majority OneHot EmpiricalPosterior", NARROW, 2),
     *_each("fit", "LDA", "120000x32x100* 6000x1200x4*", 2),
+    *_each("fit", "LDA QDA", "9000x700x5*", 2),
     *_each("fit", "NaiveBayes", "120000x32x100* 6000x1200x4 9000x700x5*", 2),
     *_each("predict", "LDA NaiveBayes", "120000x32x100* 6000x1200x4*", 2),
     *_each("fit predict", "LDA Perceptron KMeans", "300x8x3*", None),
     *_each("pure adapter", "LDA", LARGE, 2),
     *_each("pure adapter adapter-predict", "QDA Adaline KMeans", NARROW, 2),
+    *_each("pure adapter", "NaiveBayes Logistic Perceptron MLP PCA Standardize", OTHER, 2),
+    *_each("pure-predict adapter-predict", "LDA NaiveBayes MLP PCA Standardize", OTHER, 2),
     *_each("pure-predict", "QDA KMeans", NARROW, 2),
     *_each("pure-predict", "Adaline", "400000x20x6 250000x36x8*", 2),
     *_each("predict", "LDA QDA NaiveBayes Logistic Perceptron MLP PCA KMeans LVQ", LARGE, 2),

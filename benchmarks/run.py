@@ -60,7 +60,10 @@ def measure(number: int, row: Row) -> str:
     cold = ["", ""]
     if row.kind not in rows.SINGLE and peer["name"] == "scikit-learn":
         choices = {peer["variant"]}
-        if len(peers.variants(row)) > 1 and row.kind != "restarts":  # workers take time to start
+        if len(peers.variants(row)) > 1 and row.kind not in (
+            "restarts",
+            *rows.FILES,
+        ):  # workers take time to start
             choices.add(peer["variant"] // 2 * 2)
         seconds = min(side(number, choice)["cold"] for choice in choices)
         cold = [f"{seconds:.1f}", _ratio(seconds / ours["cold"], 2 if seconds >= 2 else None)]

@@ -14,6 +14,8 @@ from jaxclf.core.precision import is_float
 
 T = TypeVar("T")
 
+_BLOCK_CELLS = 2**18
+
 
 @custom_vmap
 def any_lane(condition: Array) -> Array:
@@ -123,19 +125,28 @@ def either(condition: Array, rare: Callable[[], Array], usual: Callable[[], Arra
     return lax.cond(condition, lambda: flat(rare), lambda: flat(usual)).reshape(shape)
 
 
-def stacked(array: Array, most: int) -> Array:
-    """[blocks, rows, ...] equal blocks of at most so many rows, the last one filled with zeros."""
-    blocks = -(-len(array) // max(most, 1))
-    padding = [(0, -len(array) % blocks)] + [(0, 0)] * (array.ndim - 1)
-    return jnp.pad(array, padding).reshape(blocks, -1, *array.shape[1:])
-
-
 def in_blocks(function: Callable[[Array], Array], x: Array, rows: int) -> Array:
     """Apply a row-wise function to at most so many rows at a time, to bound its memory."""
     if len(x) <= max(rows, 1):
         return function(x)
-    answers = lax.map(function, stacked(x, rows))
-    return answers.reshape(-1, *answers.shape[2:])[: len(x)]
+    n, blocks = len(x), -(-len(x) // max(rows, 1))
+    size, traced = -(-n // blocks), jax.jit(function, inline=True)
+    like = traced.eval_shape(jax.ShapeDtypeStruct((size, *x.shape[1:]), x.dtype))
+
+    def add(answers: Array, first: Array) -> tuple[Array, None]:
+        block = lax.dynamic_slice_in_dim(x, first, size, allow_negative_indices=False)
+        return lax.dynamic_update_slice_in_dim(
+            answers, traced(block), first, 0, allow_negative_indices=False
+        ), None
+
+    starts = np.minimum(np.arange(blocks, dtype=np.int32) * size, n - size)  # the last overlaps
+    return lax.scan(add, jnp.zeros((n, *like.shape[1:]), like.dtype), starts)[0]
+
+
+def row_wise(function: Callable[[Array], Array], x: Array) -> Array:
+    """Apply it in blocks to a long table on a CPU, where a whole copy would cost more than it."""
+    long = on_cpu() and x.size > 8 * _BLOCK_CELLS
+    return in_blocks(function, x, max(_BLOCK_CELLS // x.shape[1], 256) if long else len(x))
 
 
 def repeat(

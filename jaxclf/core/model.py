@@ -14,6 +14,7 @@ from jaxclf.core.arithmetic import first_least
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
 from jaxclf.core.compiling import Style, styled_jit
+from jaxclf.core.control import row_wise
 from jaxclf.core.handover import Window
 from jaxclf.core.housekeeping import note_trace
 from jaxclf.core.precision import cast, refuse_silent_downcast, working_dtype
@@ -297,7 +298,7 @@ class Classifier(Model):
 
     def predict(self, state: Any, x: Array) -> Array:
         """[n] class indices. Ties go to the first class."""
-        return first_least(-self.scores(state, x).T)
+        return row_wise(lambda rows: first_least(-self.scores(state, rows).T), x)
 
 
 class Probabilistic(Classifier):
@@ -305,7 +306,7 @@ class Probabilistic(Classifier):
 
     def posterior(self, state: Any, x: Array) -> Array:
         """[n, K] probabilities of the classes."""
-        return jax.nn.softmax(self.scores(state, x), axis=1)
+        return row_wise(lambda rows: jax.nn.softmax(self.scores(state, rows), axis=1), x)
 
     def training_priors(self, state: Any) -> Array:
         """[K] the priors that its posteriors assume, which new priors replace."""

@@ -6,11 +6,11 @@ from typing import Any, Literal, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxclf.core.arithmetic import class_sums, ratio, symmetric_product
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import at, on_cpu, rows_of
+from jaxclf.core.control import any_lane, at, on_cpu, rows_of
 from jaxclf.core.handover import tile_rows
 from jaxclf.core.record import Record
 
@@ -235,9 +235,17 @@ def summarize(batch: Batch, form: Form) -> Moments:
     """
     live = batch.indicators() & (batch.weight[:, None] > 0)
     origin = jnp.asarray(batch.x)[jnp.argmax(live, axis=0)]
-    origin = jnp.where(jnp.isfinite(origin) & live.any(axis=0)[:, None], origin, 0)
-    for _ in range(2 if form == "diagonal" and not batch.complete else 1):
-        origin = sums(batch, origin, "pooled" if form == "full" else form).moments(origin).mean
+    seen = live.any(axis=0)[:, None]
+    gaps, rows = jnp.any(seen & jnp.isnan(origin)), lax.stop_gradient(batch)
+
+    def means(_: Any, origin: Array) -> Array:
+        return sums(rows, origin, "pooled" if form == "full" else form).moments(origin).mean
+
+    origin = lax.stop_gradient(jnp.where(jnp.isfinite(origin) & seen, origin, 0))
+    if form == "diagonal" and not batch.complete:
+        origin = lax.fori_loop(np.int32(0), 1 + any_lane(gaps).astype(np.int32), means, origin)
+    else:
+        origin = means(None, origin)
     return sums(batch, origin, form).moments(origin)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.batch import Batch
-from jaxclf.core.control import apart
+from jaxclf.core.control import any_lane, apart
 from jaxclf.core.draws import fold_in, scramble
 from jaxclf.core.record import Record
 
@@ -68,8 +68,14 @@ class Epoch(Record):
         length = self.shape[0] * self.shape[1]
         position = lap * length + jnp.arange(length, dtype=np.int32)
         rows = shuffle(position, self.slots, self.seed)
-        if self.ends is not None:
-            rows = jnp.searchsorted(self.ends, rows, side="right").astype(np.int32)
+        if (ends := self.ends) is not None:
+            uneven = jnp.any(ends != jnp.arange(1, len(ends) + 1, dtype=np.int32))
+            rows = lax.cond(
+                any_lane(uneven),
+                lambda slots: jnp.searchsorted(ends, slots, "right").astype(np.int32),
+                lambda slots: slots,
+                rows,
+            )
         return jnp.where(position < self.slots, rows, -1).reshape(self.shape)
 
 

@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxclf.core.batch import Batch, Rescaling
 from jaxclf.core.columns import Column
+from jaxclf.core.control import row_wise
 from jaxclf.core.draws import scramble
 from jaxclf.core.loops.once import MomentModel
 from jaxclf.core.model import Model, State, Transformer
@@ -197,9 +198,12 @@ class Pipeline(Model):
         return self._state(*state.stages[:-1], last)
 
     def _ask_last(self, method: str, state: PipelineState, x: Array) -> Array:
-        for stage, fitted in zip(self.stages[:-1], state.stages, strict=False):
-            x = stage.predict(fitted, x)
-        return getattr(self.stages[-1], method)(state.stages[-1], x)
+        def ask(rows: Array) -> Array:
+            for stage, fitted in zip(self.stages[:-1], state.stages, strict=False):
+                rows = stage.predict(fitted, rows)
+            return getattr(self.stages[-1], method)(state.stages[-1], rows)
+
+        return row_wise(ask, x)
 
     def step(self, state: PipelineState, batch: Batch) -> PipelineState:
         return self._move_last("step", state, batch)

@@ -38,8 +38,9 @@ def _assign(codebook: tuple[Array, Array], batch: Batch, device: Array) -> Class
 
     # Adding up the rows themselves saves a pass, but costs digits if they lie far out. And an
     # empty class must not take a row that only rounding keeps from its center.
-    digits_to_spare = batch.binary and centers.dtype == np.float64 and len(batch.x) > 512
+    digits_to_spare = centers.dtype == np.float64 and len(batch.x) > 512
     far = jnp.abs(centers).max() > 1e3 * jnp.abs(centers - centers[:1]).max()
+    weighted = not batch.binary and jnp.any((batch.weight != 0) & (batch.weight != 1))
 
     def part(rows: Batch, first: Array) -> Classes:
         labels, weight = nearest(rows.x, centers, usable), rows.weight[:, None]
@@ -61,7 +62,11 @@ def _assign(codebook: tuple[Array, Array], batch: Batch, device: Array) -> Class
 
         return Classes(
             sizes[:, 0],
-            lax.cond(any_lane(far | jnp.any(usable & (sizes[:, 0] == 0))), from_gaps, from_rows)
+            lax.cond(
+                any_lane(far | weighted | jnp.any(usable & (sizes[:, 0] == 0))),
+                from_gaps,
+                from_rows,
+            )
             if digits_to_spare
             else from_gaps(),
             jnp.sum(weight * gaps * gaps),

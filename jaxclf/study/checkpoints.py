@@ -21,6 +21,7 @@ _APPLICATION = int.from_bytes(b"jclf")
 _PATIENCE = 0.25  # seconds between writes
 
 _SCHEMA = f"""
+    PRAGMA page_size = 32768;
     BEGIN IMMEDIATE;
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {VERSION};

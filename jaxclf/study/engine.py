@@ -175,4 +175,7 @@ def own_checkpoint(given: Any, mesh: Any) -> Checkpoint | None:
 
 
 def _checksum(splits: Split) -> np.ndarray:
-    return np.array(zlib.crc32(b"".join(leaf.tobytes() for leaf in jax.tree.leaves(splits))))
+    total = 0
+    for leaf in jax.tree.leaves(splits):
+        total = zlib.crc32(np.ascontiguousarray(leaf).data, total)
+    return np.array(total)

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxclf.core.control import apart, rows_of, stacked, with_batching
+from jaxclf.core.control import apart, rows_of, with_batching
 from jaxclf.core.kernels import tight_scan
 
 _STRETCH_CELLS = 2**15  # they stay in a core's own cache
@@ -103,6 +103,13 @@ def _scan(correction: Correction, lanes: int, mapped: Sequence[bool], lap: Lap) 
 
     weights = jnp.broadcast_to(weights, (p + 1, outputs, lanes))
     first = weights[:-1, :, 0].T if alone else weights[:-1], weights[-1]
-    visits = [stacked(each, max(_STRETCH_CELLS // p, 16)) for each in (lap.rows, rates)]
+    visits = [_stacked(each, max(_STRETCH_CELLS // p, 16)) for each in (lap.rows, rates)]
     slopes, bias = lax.scan(stretch, first, visits)[0]
     return jnp.moveaxis(jnp.vstack([slopes.T[..., None] if alone else slopes, bias[None]]), -1, 0)
+
+
+def _stacked(array: Array, most: int) -> Array:
+    """[blocks, rows, ...] equal blocks of at most so many rows, the last one filled with zeros."""
+    blocks = -(-len(array) // max(most, 1))
+    padding = [(0, -len(array) % blocks)] + [(0, 0)] * (array.ndim - 1)
+    return jnp.pad(array, padding).reshape(blocks, -1, *array.shape[1:])
