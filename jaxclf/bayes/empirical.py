@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.arithmetic import ratio, safe_log, safe_sqrt
+from jaxclf.core.arithmetic import first_least, ratio, safe_log, safe_sqrt
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
 from jaxclf.core.loops.once import OnePass
@@ -105,16 +105,24 @@ class EmpiricalPosterior(OnePass, Probabilistic):
         return ratio(counts, counts.sum())
 
     def scores(self, state: EmpiricalState, x: Array) -> Array:
+        return jax.nn.log_sigmoid(self._odds(state, x))
+
+    def predict(self, state: EmpiricalState, x: Array) -> Array:
+        return first_least(-self._odds(state, x).T)
+
+    def _odds(self, state: EmpiricalState, x: Array) -> Array:
+        """[n, K] each class's log odds against the rest."""
         node, share = self._locate(state, x)
         odds, k = self._log_odds(state.tallies), np.arange(len(state.low))[None]
         below, above = (odds.at[k, at].get(mode="clip") for at in (node, node + 1))
-        log_posterior = jax.nn.log_sigmoid(below + share * (above - below))
-        return jnp.where(self.training_priors(state)[None] > 0, log_posterior, -np.inf)
+        return jnp.where(
+            self.training_priors(state)[None] > 0, below + share * (above - below), -np.inf
+        )
 
     def _margins(self, rule: Any, x: Array) -> Array:
         """[n, K] each score less the best of the others; zero where there is no contest."""
         scores = self.model.scores(rule, x)
-        first = jnp.argmax(scores, axis=1)[:, None] == jnp.arange(scores.shape[1])[None]
+        first = first_least(-scores.T)[:, None] == np.arange(scores.shape[1], dtype=np.int32)[None]
         second = jnp.where(first, -np.inf, scores).max(axis=1, keepdims=True)
         margins = scores - jnp.where(first, second, scores.max(axis=1, keepdims=True))
         return jnp.where(jnp.isfinite(margins), margins, 0)

@@ -166,16 +166,20 @@ def _route(work: Work, size: _Bytes, room: Room) -> Route:
     _, _, plan, batch, sums, *_ = work
     if not sums or plan.count == 1:
         return "plain"
-    # One product weighs every row, which pays if much of the table would be summed anyway.
-    masked = _form(work.model) == "full" and not sorts(plan.width, batch.classes)
-    gain = (
-        max(batch.classes * masked, 4) if plan.sample.counts is None or plan.partition else np.inf
-    )
-    pays = gain * plan.width >= len(batch.x) and plan.count >= _WORTH_TERMS
-    if pays and plan.sample.y is None and 4 * size.terms < room.chunk:
+    if plan.sample.y is None and 4 * size.terms < room.chunk and _product_pays(work):
         return "product"
     few = plan.folds <= _MOST_FOLDS_TO_ADD and plan.folds * size.from_moments < room.chunk
     return "other folds" if plan.partition and few else _apart(plan)
+
+
+def _product_pays(work: Work) -> bool:
+    """Whether to weigh every row for every split, because many would be summed anyway."""
+    plan, (n, p), k, form = work.plan, work.batch.x.shape, work.batch.classes, _form(work.model)
+    if plan.sample.counts is not None and not plan.partition:
+        return plan.count >= _WORTH_TERMS
+    gain = max(k, 4) if form == "full" and not sorts(plan.width, k) else 4
+    few_terms = monomials.count(p, form) < 1000
+    return gain * plan.width >= n and few_terms and plan.count >= 4 * _WORTH_TERMS
 
 
 def _apart(plan: Plan) -> Route:
@@ -193,8 +197,13 @@ def _estimate(model: Model, plan: Plan, batch: Batch, training: bool = False) ->
     form = _form(model)
     scatter = {"diagonal": k * p, "pooled": p * p, "full": k * p * p}[form]
     copies = 0 if plan.draws else 5 if form == "diagonal" else 3  # of the gathered test rows
-    testing = plan.width * (k * p if form == "full" else 2 * k + copies * p)
-    testing += training * n * (k * p if form == "full" else 2 * k)
+
+    def scoring(rows: int) -> int:
+        """On a CPU, quadratic fits of many rows take turns at the K p cells of each."""
+        whitened = rows * k * p if form == "full" else 0
+        return 2 * k * rows + (min(whitened, 2**15) if on_cpu() else whitened)
+
+    testing = scoring(plan.width) + plan.width * copies * p + training * scoring(n)
     from_moments = cell * (testing + 6 * scatter) + 2 * n * (plan.sample.counts is not None)
     in_place = model.degree == 1 and model.final.shares_order and batch.complete and plan.binary
     from_rows = from_moments + cell * n * 3 * (k + (2 if in_place else p))
