@@ -38,10 +38,7 @@ def answered(
             return np.array(method(state, padded(rows, size)))[:n]
     tile = min(tile_rows(rows[0].size), size) if on_cpu() else size
     with data_precision():
-        # A large array may not be used at all, and then it is never moved.
-        state = jax.tree.map(
-            lambda a: a if np.size(a) > 2**17 and on_cpu() else jax.device_put(a), state
-        )
+        state = jax.device_put(state)
 
     def answers(cut: slice) -> np.ndarray:
         made, total = jax.device_get(method(state, Window.of(rows, cut, size // tile, tile)))
