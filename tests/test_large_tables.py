@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.naive_bayes import GaussianNB
 from support import blobs
 
@@ -198,3 +198,28 @@ def test_large_test_sets_give_the_posteriors_of_separate_fits(model, splits):
     np.testing.assert_allclose(
         found[-1, test], jc.fit(model, data[train]).posterior(x[test]), atol=1e-10
     )
+
+
+@pytest.mark.parametrize("first", [0.0, 1e9, np.nan])
+def test_the_pure_layer_keeps_its_digits_wherever_the_first_row_lies(first):
+    x, weight = X + 1e6, np.where(np.arange(len(X)) == 0, 1e-20, 1)
+    x[0, 1], x[:, 2] = first, 0.1
+    with jax.enable_x64(True):
+        state = jc.NaiveBayes().fit(jax.random.key(0), jc.Batch(x, Y, weight))
+    expected = x[3::3].var(axis=0, ddof=1)
+    expected[1] += 1e-20 * np.nan_to_num(first - 1e6) ** 2 / (len(x[3::3]) - 1)
+    np.testing.assert_allclose(state.estimate.variances[0], expected, 1e-9, 1e-20)
+    assert state.estimate.variances[0, 2] == 0
+
+
+def test_the_pure_layer_predicts_a_long_table_as_its_parts():
+    model = jc.Pipeline(scale=jc.Standardize(), lda=jc.LDA())
+    expected = LinearDiscriminantAnalysis("lsqr").fit(X[:300], Y[:300])
+    with jax.enable_x64(True):
+        batch, key = jc.Batch(X[:300], Y[:300]), jax.random.key(0)
+        state = jax.jit(lambda: model.fit(key, batch))()  # nothing that it is given is traced
+        np.testing.assert_array_equal(model.predict(state, X), expected.predict(X))
+        rule = jc.LDA(unbiased=False)
+        np.testing.assert_allclose(
+            rule.posterior(rule.fit(key, batch), X), expected.predict_proba(X), atol=1e-9
+        )

@@ -11,12 +11,15 @@ from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio, reciprocal
 from jaxclf.core.columns import expand
-from jaxclf.core.control import at, rows_of
+from jaxclf.core.control import at, on_cpu, rows_of
+from jaxclf.core.host_rows import over_blocks
 from jaxclf.core.precision import as_dtype, working_dtype
 from jaxclf.core.record import Record
 from jaxclf.core.sharding import added_up
 
 T = TypeVar("T")
+
+_WORTH_A_LOOK = 2**20  # cells
 
 
 class Rescaling(Record):
@@ -87,6 +90,27 @@ class Batch(Record):
         withdrawn: dict[str, Any] = {"binary": False, "full": False} if "weight" in changes else {}
         withdrawn |= {"complete": False, "source": None} if "x" in changes else {}
         return super().replace(**withdrawn | changes)
+
+    def inspected(self) -> Self:
+        """With the promise `complete`, if a long table in a CPU's memory shows that it holds.
+
+        One look at the rows costs less than masking them. Weights are left alone, since new ones
+        must not cause a new trace.
+        """
+        x = self.x
+        if (
+            self.complete
+            or x.size < _WORTH_A_LOOK
+            or isinstance(x, jax.core.Tracer)
+            or not on_cpu()
+        ):
+            return self
+        if isinstance(x, jax.Array) and len(x.devices()) > 1:
+            return self
+        rows = np.asarray(x)
+        return self.replace(
+            complete=all(over_blocks(lambda block: np.isfinite(rows[block]).all(), rows))
+        )
 
     def take(self, rows: Array) -> Self:
         """The given rows. The index -1 is padding, and gives a row of weight zero."""

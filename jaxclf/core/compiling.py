@@ -16,7 +16,7 @@ Style = Literal["usual", "hasty", "algebra", "scan", "products"]
 """What a program is like: unknown; too little work to be optimized; algebra on moments; the scan
 of an online rule; or passes of matrix products over the rows."""
 
-_STYLE: contextvars.ContextVar[Style] = contextvars.ContextVar("style", default="usual")
+_STYLE: contextvars.ContextVar[Style | None] = contextvars.ContextVar("style", default=None)
 
 
 def compiler_options(style: Style) -> dict[str, Any]:
@@ -47,7 +47,7 @@ def compiled_as(style: Style) -> Iterator[None]:
 
 
 def styled_jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jax.jit`, in the style that is in force."""
+    """`jax.jit`, in the style that is in force, or else in the call's `otherwise`."""
 
     @functools.wraps(function)
     def outermost(*arguments: Any) -> Any:
@@ -59,9 +59,10 @@ def styled_jit(function: Callable[..., Any]) -> Callable[..., Any]:
         options = compiler_options(style)
         return jax.jit(outermost, inline=not options, compiler_options=options)
 
-    def call(*arguments: Any) -> Any:
-        style = _STYLE.get()
-        leaves = () if style == "usual" else jax.tree.leaves(arguments)
+    def call(*arguments: Any, otherwise: Style = "usual") -> Any:
+        style, leaves = _STYLE.get() or otherwise, []
+        if style != "usual":  # inside a user's `jit`, even a constant is traced
+            leaves = jax.tree.leaves((arguments, None if _STYLE.get() else jax.device_put(0)))
         traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
         return jitted("usual" if traced else style)(*arguments)
 

@@ -68,7 +68,9 @@ def pure(method: Method) -> Method:
         first, *rest = arguments
         refuse_silent_downcast(first)
         dtype = working_dtype(arguments)
-        return compiled(cast(model, dtype), first, *(_cast_rows(rows, dtype) for rows in rest))
+        style = model.final.compile_style if method.__name__ in ("fit", "resume") else "usual"
+        rest = [_cast_rows(rows, dtype) for rows in rest]
+        return compiled(cast(model, dtype), first, *rest, otherwise=style)
 
     return call  # type: ignore[return-value]
 
@@ -78,7 +80,7 @@ def _cast_rows(rows: Any, dtype: np.dtype) -> Any:
         return rows
     if not isinstance(rows, Batch):
         return cast(np.asarray(rows) if isinstance(rows, list) else rows, dtype)
-    return rows if rows.x.dtype == dtype else rows.replace(x=cast(rows.x, dtype))
+    return (rows if rows.x.dtype == dtype else rows.replace(x=cast(rows.x, dtype))).inspected()
 
 
 class Model(Settings):

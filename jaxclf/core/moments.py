@@ -15,6 +15,7 @@ from jaxclf.core.handover import tile_rows
 from jaxclf.core.record import Record
 
 _MANY_CLASSES = 16  # a product with their indicators is then slower than adding row by row
+_TILE_CELLS = 2**18  # in one program, XLA divides only so large a tile among the cores
 _TILED_FROM = 2**21  # cells; a copy of so many would not stay in a CPU's cache
 
 Form = Literal["diagonal", "pooled", "full"]
@@ -150,7 +151,7 @@ def sums(batch: Batch, origin: Array, form: Form) -> Sums:
     def of(origin: Array, rows: Batch, device: Any) -> Sums:
         if rows.x.size < _TILED_FROM or not on_cpu():
             return _sums(rows, origin, form)
-        size = tile_for(form, rows.x.shape[1])
+        size = max(tile_for(form, p := rows.x.shape[1]), _TILE_CELLS // p)
         return rows.in_tiles(lambda tile, _: _sums(tile, origin, form), size)
 
     return batch.summed(of, origin)
@@ -236,14 +237,24 @@ def summarize(batch: Batch, form: Form) -> Moments:
     live = batch.indicators() & (batch.weight[:, None] > 0)
     origin = jnp.asarray(batch.x)[jnp.argmax(live, axis=0)]
     seen = live.any(axis=0)[:, None]
-    gaps, rows = jnp.any(seen & jnp.isnan(origin)), lax.stop_gradient(batch)
+    gaps = any_lane(jnp.any(seen & jnp.isnan(origin)))
+    origin = lax.stop_gradient(jnp.where(jnp.isfinite(origin) & seen, origin, 0))
+    if batch.x.size < _TILED_FROM or batch.x.dtype != np.float64:
+        return _about_means(batch, origin, form, gaps)
+    # On a long table one pass is worth a try, as float64 has digits to spare.
+    moments = (terms := sums(batch, origin, form)).moments(origin)
+    again = gaps | any_lane(moments.cancelled(terms))
+    return lax.cond(again, lambda: _about_means(batch, origin, form, gaps), lambda: moments)
+
+
+def _about_means(batch: Batch, origin: Array, form: Form, gaps: Array) -> Moments:
+    rows = lax.stop_gradient(batch)
 
     def means(_: Any, origin: Array) -> Array:
         return sums(rows, origin, "pooled" if form == "full" else form).moments(origin).mean
 
-    origin = lax.stop_gradient(jnp.where(jnp.isfinite(origin) & seen, origin, 0))
     if form == "diagonal" and not batch.complete:
-        origin = lax.fori_loop(np.int32(0), 1 + any_lane(gaps).astype(np.int32), means, origin)
+        origin = lax.fori_loop(np.int32(0), 1 + gaps.astype(np.int32), means, origin)
     else:
         origin = means(None, origin)
     return sums(batch, origin, form).moments(origin)

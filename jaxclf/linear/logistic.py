@@ -189,9 +189,9 @@ class Logistic(Iterative, Probabilistic):
         gradient = x.weighed(weight * (posterior - own.astype(dtype)))
         gradient += (state.weights - state.anchor) @ state.memory
 
-        # The gradient decides where Newton's method ends, and H only how soon. With all rows
-        # at weight 1, the factors of H are within the range of float32.
-        rough = np.dtype(np.float32) if batch.full and x.raw.size > 2 * _TILE_CELLS else dtype
+        # The gradient decides where Newton's method ends, and H only how soon. With weights
+        # of 0 and 1, the factors of H are within the range of float32.
+        rough = np.dtype(np.float32) if batch.binary and x.raw.size > 2 * _TILE_CELLS else dtype
 
         def hessian(direction: Array) -> Array:
             def part(*tile: Any) -> Array:

@@ -16,7 +16,7 @@ from jax import Array, lax
 from jaxclf.core.control import apart, rows_of, with_batching
 from jaxclf.core.kernels import tight_scan
 
-_STRETCH_CELLS = 2**15  # they stay in a core's own cache
+_STRETCH_CELLS = 2**19  # so many are fetched on all the cores, and stay in their common cache
 
 Correction = Callable[[Array, Array, Array], Array]
 """c from [outputs, m] scores, [m] classes, and [K, m] marks of the classes seen."""
