@@ -223,3 +223,18 @@ def test_the_pure_layer_predicts_a_long_table_as_its_parts():
         np.testing.assert_allclose(
             rule.posterior(rule.fit(key, batch), X), expected.predict_proba(X), atol=1e-9
         )
+
+
+def test_ignored_rows_of_a_long_table_have_no_say_and_cause_no_trace():
+    x, weight = X.astype(np.float32), (np.arange(len(X)) % 2).astype(np.float32)
+    x[::2], traces = 1e35, []
+
+    class Counted(jc.Standardize):
+        def init(self, key, batch):
+            traces.append(batch.complete)
+            return super().init(key, batch)
+
+    for given in np.ones_like(weight), weight:
+        state = Counted().fit(jax.random.key(0), jc.Batch(x, weight=given))
+    np.testing.assert_allclose(state.deviation, X[1::2].std(axis=0, ddof=1), 1e-5)
+    assert traces == [True]

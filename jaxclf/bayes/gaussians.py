@@ -18,6 +18,7 @@ from jaxclf.core.whitening import Whitening
 
 _CACHED_CELLS = 2**15  # with more for each, the fits of a study would not fit in the cache together
 _WORTH_TERMS = 16  # classes, over all the fits
+_MOST_COLUMNS = 64
 _LARGEST_TERM = 1e6  # which leaves a distance nine decimals
 
 
@@ -135,20 +136,15 @@ def _distances(given: tuple[Quadratic, Array]) -> Array:
 
 def _on_shared_rows(lanes: int, batched: Any, given: tuple[Quadratic, Array]) -> Array | None:
     """The distances of many fits, as one product of their coefficients with the rows' terms."""
-    (laws, x), (k, p) = given, given[0].means.shape[-2:]
-    if (
-        batched[1]
-        or batched[0].center
-        or lanes * k < _WORTH_TERMS
-        or x.dtype != np.float64
-        or p > 64
-    ):
+    (laws, x), (laws_vary, x_varies), (k, p) = given, batched, given[0].means.shape[-2:]
+    pays = lanes * k >= _WORTH_TERMS and p <= _MOST_COLUMNS
+    if x_varies or laws_vary.center or x.dtype != np.float64 or not pays:
         return None
-    laws = jax.tree.map(
-        lambda leaf, own: leaf if own else jnp.broadcast_to(leaf, (lanes, *leaf.shape)),
-        laws,
-        batched[0],
-    )
+
+    def for_each(leaf: Array, varies: bool) -> Array:
+        return leaf if varies else jnp.broadcast_to(leaf, (lanes, *leaf.shape))
+
+    laws = jax.tree.map(for_each, laws, laws_vary)
     matrices, center = laws.whitening.matrices.reshape(-1, p, p), laws.center[0]
     targets = jnp.einsum("gij,gj->gi", matrices, laws.means.reshape(-1, p) - center[None])
     affine = jnp.concatenate([-targets[:, :, None], matrices], axis=2)

@@ -12,6 +12,7 @@ from jax import Array, lax
 from jaxclf.core.arithmetic import ratio, reciprocal
 from jaxclf.core.columns import expand
 from jaxclf.core.control import at, on_cpu, rows_of
+from jaxclf.core.handover import on_device
 from jaxclf.core.host_rows import over_blocks
 from jaxclf.core.precision import as_dtype, working_dtype
 from jaxclf.core.record import Record
@@ -92,25 +93,22 @@ class Batch(Record):
         return super().replace(**withdrawn | changes)
 
     def inspected(self) -> Self:
-        """With the promise `complete`, if a long table in a CPU's memory shows that it holds.
+        """With the promise `complete`, if a look at a long table in a CPU's memory bears it out.
 
-        One look at the rows costs less than masking them. Weights are left alone, since new ones
-        must not cause a new trace.
+        That costs less than masking. The weights have no say, as new ones must cause no new trace.
         """
-        x = self.x
         if (
             self.complete
-            or x.size < _WORTH_A_LOOK
-            or isinstance(x, jax.core.Tracer)
-            or not on_cpu()
+            or self.x.size < _WORTH_A_LOOK
+            or not all(map(_at_hand, (self.x, self.weight)))
         ):
             return self
-        if isinstance(x, jax.Array) and len(x.devices()) > 1:
+        x, live = np.asarray(self.x), np.asarray(self.weight) > 0
+        if not all(over_blocks(lambda block: np.isfinite(x[block]).all(), x)):
             return self
-        rows = np.asarray(x)
-        return self.replace(
-            complete=all(over_blocks(lambda block: np.isfinite(rows[block]).all(), rows))
-        )
+        # Rows that are not masked help to choose origins and units, so the ignored ones must go.
+        rows = self.x if live.all() else on_device(np.where(live[:, None], x, x[live.argmax()]))
+        return self.replace(x=rows, complete=True)
 
     def take(self, rows: Array) -> Self:
         """The given rows. The index -1 is padding, and gives a row of weight zero."""
@@ -198,3 +196,10 @@ class Batch(Record):
     def indicators(self) -> Array:
         """[n, K] booleans that mark each row's class."""
         return self.y[:, None] == np.arange(self.classes, dtype=np.int32)[None]
+
+
+def _at_hand(array: Any) -> bool:
+    """Whether NumPy can read it where it lies."""
+    if isinstance(array, jax.core.Tracer) or not on_cpu():
+        return False
+    return not isinstance(array, jax.Array) or len(array.devices()) == 1

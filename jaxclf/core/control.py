@@ -133,11 +133,9 @@ def in_blocks(function: Callable[[Array], Array], x: Array, rows: int) -> Array:
     size, traced = -(-n // blocks), jax.jit(function, inline=True)
     like = traced.eval_shape(jax.ShapeDtypeStruct((size, *x.shape[1:]), x.dtype))
 
-    def add(answers: Array, first: Array) -> tuple[Array, None]:
-        block = lax.dynamic_slice_in_dim(x, first, size, allow_negative_indices=False)
-        return lax.dynamic_update_slice_in_dim(
-            answers, traced(block), first, 0, allow_negative_indices=False
-        ), None
+    def add(answers: Array, first: Any) -> tuple[Array, None]:
+        made = traced(lax.dynamic_slice_in_dim(x, first, size))
+        return lax.dynamic_update_slice_in_dim(answers, made, first, 0), None
 
     starts = np.minimum(np.arange(blocks, dtype=np.int32) * size, n - size)  # the last overlaps
     return lax.scan(add, jnp.zeros((n, *like.shape[1:]), like.dtype), starts)[0]

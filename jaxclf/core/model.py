@@ -68,9 +68,11 @@ def pure(method: Method) -> Method:
         first, *rest = arguments
         refuse_silent_downcast(first)
         dtype = working_dtype(arguments)
-        style = model.final.compile_style if method.__name__ in ("fit", "resume") else "usual"
-        rest = [_cast_rows(rows, dtype) for rows in rest]
-        return compiled(cast(model, dtype), first, *rest, otherwise=style)
+        model, rest = cast(model, dtype), [_cast_rows(rows, dtype) for rows in rest]
+        if method.__name__ in ("fit", "resume"):
+            batch, style = rest[0].inspected(), model.final.compile_style
+            return compiled(model, first, batch, *rest[1:], otherwise=style)
+        return compiled(model, first, *rest)
 
     return call  # type: ignore[return-value]
 
@@ -80,7 +82,7 @@ def _cast_rows(rows: Any, dtype: np.dtype) -> Any:
         return rows
     if not isinstance(rows, Batch):
         return cast(np.asarray(rows) if isinstance(rows, list) else rows, dtype)
-    return (rows if rows.x.dtype == dtype else rows.replace(x=cast(rows.x, dtype))).inspected()
+    return rows if rows.x.dtype == dtype else rows.replace(x=cast(rows.x, dtype))
 
 
 class Model(Settings):
@@ -274,9 +276,9 @@ def _withdraw_promises(cls: type) -> None:
     def ours(name: str) -> bool:
         return is_ours(next((base for base in cls.__mro__ if name in vars(base)), Model))
 
-    blank: dict[str, Any] = {"rescales": False, "maps_moments": False, "size": None}
-    blank |= {"invariances": frozenset()}
-    blank |= {} if ours("scores") and ours("predict") else {"degree": None}
+    blank = {"rescales": False, "maps_moments": False, "size": None, "invariances": frozenset()}
+    if not (ours("scores") and ours("predict")):
+        blank["degree"] = None
     for name, value in blank.items():
         if not is_ours(cls) and hasattr(cls, name) and ours(name):
             setattr(cls, name, value)

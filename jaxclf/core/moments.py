@@ -189,11 +189,8 @@ def _sums(batch: Batch, origin: Array, form: Form) -> Sums:
     count = by_class(jnp.ones_like(d[:, :1]))[:, 0] if k >= _MANY_CLASSES else member.sum(axis=0)
     present = count[:, None]
     if form == "diagonal":
-        whole = jnp.tile(present, (1, d.shape[1]))
-        present, second = (
-            whole if batch.complete else by_class(usable.astype(d.dtype)),
-            by_class(d**2),
-        )
+        whole, second = jnp.tile(present, (1, d.shape[1])), by_class(d**2)
+        present = whole if batch.complete else by_class(usable.astype(d.dtype))
     elif form == "pooled":
         second = symmetric_product((d if batch.binary else batch.weight[:, None] * d).T, d.T)
     else:

@@ -42,9 +42,8 @@ def reweighted(batch: Batch, origin: Array, form: Form, weights: Array) -> Sums:
         d, y = tile.x - at(origin, tile.y[0])[None], tile.y[0]
         each = terms(jnp.where(jnp.isnan(d), 0, d) if gaps else d, form)
         each = jnp.vstack([each, (~jnp.isnan(d)).T.astype(d.dtype)]) if gaps else each
-        part = apart(each) @ apart(
-            jnp.where(rows[:, None] >= 0, rows_of(weights, jnp.maximum(rows, 0)), 0)
-        )
+        factors = jnp.where(rows[:, None] >= 0, rows_of(weights, jnp.maximum(rows, 0)), 0)
+        part = apart(each) @ apart(factors)
         return put(totals[0], y, at(totals[0], y) + part[:own]), totals[1] + part[own:]
 
     shapes = (k, own, fits), (max(count(p, form) - own, 0), fits)

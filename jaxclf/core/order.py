@@ -69,14 +69,13 @@ class Epoch(Record):
         position = lap * length + jnp.arange(length, dtype=np.int32)
         rows = shuffle(position, self.slots, self.seed)
         if (ends := self.ends) is not None:
-            uneven = jnp.any(ends != jnp.arange(1, len(ends) + 1, dtype=np.int32))
-            rows = lax.cond(
-                any_lane(uneven),
-                lambda slots: jnp.searchsorted(ends, slots, "right").astype(np.int32),
-                lambda slots: slots,
-                rows,
-            )
+            uneven = any_lane(jnp.any(jnp.diff(ends, prepend=np.int32(0)) != 1))
+            rows = lax.cond(uneven, _owners, lambda ends, slots: slots, ends, rows)
         return jnp.where(position < self.slots, rows, -1).reshape(self.shape)
+
+
+def _owners(ends: Array, slots: Array) -> Array:
+    return jnp.searchsorted(ends, slots, side="right").astype(np.int32)
 
 
 def total_visits(weight: Array) -> Array:

@@ -244,12 +244,8 @@ def _step_size(
         longer = good & (size >= 1) & (size < 8) & (value - new > 0.52 * decrease + noise * value)
         shorter = ~good & (best == 0) & (size > noise)
         best = jnp.where(good | (size <= noise), size, best)
-        return (
-            jnp.where(longer, size * 1.5, size / 2),
-            best,
-            jnp.where(good, new, least),
-            longer | shorter,
-        )
+        size = jnp.where(longer, size * 1.5, size / 2)
+        return size, best, jnp.where(good, new, least), longer | shorter
 
     one = jnp.ones((), value.dtype)
     return lax.while_loop(lambda at: at[3], attempt, (one, 0 * one, np.inf * one, np.True_))[1]

@@ -36,9 +36,8 @@ class LinearRule(Online):
     def scan(self, state: OnlineState, batch: Batch, rows: Array) -> Moving:
         owner = next(cls for cls in type(self).__mro__ if "step" in vars(cls))
         bare = all(part is None for part in (state.mask, state.average, state.tally))
-        if not (
-            rows.shape[1] == 1 and bare and "correction" in vars(owner)
-        ):  # else, a subclass's own step
+        own_step = "correction" not in vars(owner)  # that of a subclass
+        if rows.shape[1] > 1 or own_step or not bare:
             return super().scan(state, batch, rows)
         order = jnp.maximum(rows[:, 0], 0)
         live = (rows[:, 0] >= 0) & (rows_of(batch.weight, order) > 0)

@@ -87,15 +87,8 @@ class Runner:
         varying = tuple(several and bool(np.any(stack != stack[:1])) for stack in self.stacks)
         folds = self.plan.folds if shape.route == "other folds" else 0
         style = sizing.style(self.work, self.room, shape.route)
-        return Layout(
-            shape.route,
-            folds,
-            varying,
-            shape.candidates,
-            self.paired,
-            style,
-            sizing.judged_in_turn(self.work),
-        )
+        manner = style, sizing.judged_in_turn(self.work)
+        return Layout(shape.route, folds, varying, shape.candidates, self.paired, *manner)
 
     def _adopt(self, shape: sizing.Shape, survey: Survey) -> None:
         self.shape, self.across = shape, -(-len(self.numbers) // shape.splits)

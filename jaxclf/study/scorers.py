@@ -74,9 +74,8 @@ class HeldOut(Totals):
         scores = _in_blocks(functools.partial(self.policy.scores, model), state, rows).T
         if model.final.inherits(Probabilistic, "predict"):
             return self.of(rows, first_least(-scores), scores, True)
-        return self.of(
-            rows, _decide(self.policy.replace(costs=None), model, state, rows), scores, True
-        )
+        predicted = _decide(self.policy.replace(costs=None), model, state, rows)
+        return self.of(rows, predicted, scores, True)
 
     def of(
         self, rows: Batch, predicted: Array, scores: Any, probabilistic: bool

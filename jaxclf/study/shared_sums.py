@@ -1,8 +1,8 @@
 """The fast path: the moments of many training sets from one pass over the rows.
 
 Sums about a fixed origin are linear in the weights. So a fold's are those of the other
-folds added up, a replicate's are its counts times those of single rows, and where
-many small sets are held out they are the total less the held-out part.
+folds added up, those of a replicate or a large hold-out are its weights times the rows'
+terms, and where many small sets are held out they are the total less the held-out part.
 """
 
 from typing import Any, Literal

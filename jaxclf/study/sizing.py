@@ -163,8 +163,8 @@ def _even(count: int, most: int, threads: int) -> int:
 
 
 def _route(work: Work, size: _Bytes, room: Room) -> Route:
-    _, _, plan, batch, sums, *_ = work
-    if not sums or plan.count == 1:
+    plan = work.plan
+    if not work.sums or plan.count == 1:
         return "plain"
     if plan.sample.y is None and 4 * size.terms < room.chunk and _product_pays(work):
         return "product"
