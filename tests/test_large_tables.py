@@ -208,8 +208,8 @@ def test_the_pure_layer_keeps_its_digits_wherever_the_first_row_lies(first):
         state = jc.NaiveBayes().fit(jax.random.key(0), jc.Batch(x, Y, weight))
     expected = x[3::3].var(axis=0, ddof=1)
     expected[1] += 1e-20 * np.nan_to_num(first - 1e6) ** 2 / (len(x[3::3]) - 1)
-    np.testing.assert_allclose(state.estimate.variances[0], expected, 1e-9, 1e-20)
-    assert state.estimate.variances[0, 2] == 0
+    np.testing.assert_allclose(np.asarray(state.estimate.variances)[0], expected, 1e-9, 1e-20)
+    assert np.asarray(state.estimate.variances)[0, 2] == 0
 
 
 def test_the_pure_layer_predicts_a_long_table_as_its_parts():

@@ -9,7 +9,7 @@ from jax import Array, lax
 from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt, symmetric_product
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
-from jaxclf.core.control import apart, at, lane_by_lane, on_cpu
+from jaxclf.core.control import apart, at, lane_by_lane, on_cpu, row_wise
 from jaxclf.core.model import Coder, Transformer
 from jaxclf.core.moments import Moments, diagonal, summarize
 from jaxclf.core.record import Record
@@ -186,7 +186,8 @@ class Projector(Coder, Transformer):
     def predict(self, state: Any, x: Array) -> Array:
         """[n, m] the coordinates."""
         mean, axes, unit = self.basis(state)
-        return (x - mean[None]) @ (axes * reciprocal(unit)[:, None]).T
+        axes = axes * reciprocal(unit)[:, None]
+        return row_wise(lambda rows: (rows - mean[None]) @ axes.T, x)
 
     def decode(self, state: Any, codes: Array) -> Array:
         mean, axes, unit = self.basis(state)

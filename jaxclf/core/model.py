@@ -276,7 +276,8 @@ def _withdraw_promises(cls: type) -> None:
     def ours(name: str) -> bool:
         return is_ours(next((base for base in cls.__mro__ if name in vars(base)), Model))
 
-    blank = {"rescales": False, "maps_moments": False, "size": None, "invariances": frozenset()}
+    blank: dict[str, Any] = {"size": None, "invariances": frozenset()}
+    blank |= {"rescales": False, "maps_moments": False}
     if not (ours("scores") and ours("predict")):
         blank["degree"] = None
     for name, value in blank.items():

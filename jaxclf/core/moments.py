@@ -145,16 +145,21 @@ class Sums(Record):
         return Moments(self.count, self.present, mean, scatter, self.form)
 
 
-def sums(batch: Batch, origin: Array, form: Form) -> Sums:
-    """The sums of a batch, about one origin for each class."""
+def sums(batch: Batch, origin: Array, form: Form, unit: Array | None = None) -> Sums:
+    """The sums of a batch, or of x / unit, about one origin for each class."""
 
-    def of(origin: Array, rows: Batch, device: Any) -> Sums:
+    def of(common: tuple[Array, Array | None], rows: Batch, device: Any) -> Sums:
+        def part(tile: Batch, first: Any = None) -> Sums:
+            origin, unit = common
+            scaled = tile if unit is None else tile.replace(x=tile.x / unit[None], **tile.promises)
+            return _sums(scaled, origin, form)
+
         if rows.x.size < _TILED_FROM or not on_cpu():
-            return _sums(rows, origin, form)
-        size = max(tile_for(form, p := rows.x.shape[1]), _TILE_CELLS // p)
-        return rows.in_tiles(lambda tile, _: _sums(tile, origin, form), size)
+            return part(rows)
+        p = rows.x.shape[1]
+        return rows.in_tiles(part, max(tile_for(form, p), _TILE_CELLS // p))
 
-    return batch.summed(of, origin)
+    return batch.summed(of, (origin, unit))
 
 
 def tile_for(form: Form, columns: int) -> int:
@@ -225,36 +230,34 @@ def _sorted_sums(batch: Batch, origin: Array) -> Sums:
     return Sums(total.count[:, 0], total.count, total.first[:, 0], total.second, "full")
 
 
-def summarize(batch: Batch, form: Form) -> Moments:
-    """The moments of a batch, to full precision.
+def summarize(batch: Batch, form: Form, unit: Array | None = None) -> Moments:
+    """The moments of a batch, or of x / unit, to full precision.
 
     The means are found about a row of each class, so a constant column cancels exactly.
     That row may have missing values in the diagonal form, which takes one more pass.
     """
     live = batch.indicators() & (batch.weight[:, None] > 0)
-    origin = jnp.asarray(batch.x)[jnp.argmax(live, axis=0)]
-    seen = live.any(axis=0)[:, None]
-    gaps = any_lane(jnp.any(seen & jnp.isnan(origin)))
-    origin = lax.stop_gradient(jnp.where(jnp.isfinite(origin) & seen, origin, 0))
-    if batch.x.size < _TILED_FROM or batch.x.dtype != np.float64:
-        return _about_means(batch, origin, form, gaps)
-    # On a long table one pass is worth a try, as float64 has digits to spare.
-    moments = (terms := sums(batch, origin, form)).moments(origin)
-    again = gaps | any_lane(moments.cancelled(terms))
-    return lax.cond(again, lambda: _about_means(batch, origin, form, gaps), lambda: moments)
-
-
-def _about_means(batch: Batch, origin: Array, form: Form, gaps: Array) -> Moments:
-    rows = lax.stop_gradient(batch)
+    row, seen = jnp.asarray(batch.x)[jnp.argmax(live, axis=0)], live.any(axis=0)[:, None]
+    gaps = any_lane(jnp.any(seen & jnp.isnan(row)))
+    row = lax.stop_gradient(row if unit is None else row / unit[None])
+    row = jnp.where(jnp.isfinite(row) & seen, row, 0)
 
     def means(_: Any, origin: Array) -> Array:
-        return sums(rows, origin, "pooled" if form == "full" else form).moments(origin).mean
+        cheapest: Form = "pooled" if form == "full" else form
+        return sums(lax.stop_gradient(batch), origin, cheapest, unit).moments(origin).mean
 
-    if form == "diagonal" and not batch.complete:
-        origin = lax.fori_loop(np.int32(0), 1 + gaps.astype(np.int32), means, origin)
-    else:
-        origin = means(None, origin)
-    return sums(batch, origin, form).moments(origin)
+    def about_means() -> Moments:
+        if form == "diagonal" and not batch.complete:
+            origin = lax.fori_loop(np.int32(0), 1 + gaps.astype(np.int32), means, row)
+        else:
+            origin = means(None, row)
+        return sums(batch, origin, form, unit).moments(origin)
+
+    if batch.x.size < _TILED_FROM or batch.x.dtype != np.float64:
+        return about_means()
+    # On a long table one pass is worth a try, as float64 has digits to spare.
+    moments = (terms := sums(batch, row, form, unit)).moments(row)
+    return lax.cond(gaps | any_lane(moments.cancelled(terms)), about_means, lambda: moments)
 
 
 def squares(scatter: Array, form: Form) -> Array:

@@ -84,8 +84,8 @@ class Spread(Record):
 
     def merge(self, batch: Batch) -> Self:
         """With one more batch."""
-        rows = batch.unlabeled().replace(x=batch.x / self.unit[None], **batch.promises)
-        return self.replace(moments=self.moments.merge(summarize(rows, "diagonal")))
+        more = summarize(batch.unlabeled(), "diagonal", lax.stop_gradient(self.unit))
+        return self.replace(moments=self.moments.merge(more))
 
     @property
     def mean(self) -> Array:
