@@ -32,45 +32,53 @@ def say(**figures: Any) -> None:
     print(json.dumps(figures), flush=True)
 
 
+def fastest_peer(row: rows.Row, x: Any, y: Any) -> dict[str, Any]:
+    """Pilot every variant, and time the best in full."""
+    variants, share, pilots = peers.variants(row), 1 if row.kind in rows.WHOLE else 0.1, []
+    for _, build in variants:
+        warm = row.model in ("Oja", "Sanger", "APEX", "Hebb", "Instar") or share < 1
+        pilots.append(timed(build(x, y, share), 0.5 + 3 * warm, 2 + 2 * (share == 1))[0])
+    ranked, fastest = sorted(range(len(pilots)), key=pilots.__getitem__), {}
+    for i in ranked:
+        fastest.setdefault(variants[i][0], pilots[i] / share)
+    # A short pilot cannot tell whether a second worker pays, so that setting runs both ways.
+    pair = share < 1 and min(pilots) < 0.3 and variants[ranked[0]][0] == "scikit-learn"
+    finals = {i: timed(variants[i][1](x, y, 1), 2.5, 12) for i in {ranked[0], ranked[0] ^ pair}}
+    best = min(finals, key=lambda i: finals[i][0])
+    seconds, result = finals[best]
+    return {
+        "seconds": min(seconds, *pilots) if share == 1 else seconds,
+        "quality": _quality(result),
+        "variant": best,
+        "name": variants[best][0],
+        "others": dict(list(fastest.items())[1:]),
+    }
+
+
+def _quality(result: Any) -> float:
+    return float(result() if callable(result) else result)
+
+
 def main(number: str, side: str) -> None:
     """Time jaxclf, or find the fastest peer, or run one peer once."""
     warnings.simplefilter("ignore")
     row, start = rows.ROWS[int(number)], time.perf_counter()
-    (x, y), extra = row.table(), {}
-    making, variants = time.perf_counter() - start, peers.variants(row)
+    x, y = row.table()
+    making = time.perf_counter() - start
     if side == "peers":
-        share = 1 if row.kind in rows.WHOLE else 0.1
-        pilots = []
-        for _, build in variants:
-            call = build(x, y, share)
-            warm = row.model in ("Oja", "Sanger", "APEX", "Hebb", "Instar") or share < 1
-            pilots.append(timed(call, 0.5 + 3 * warm, 2 + 2 * (share == 1))[0])
-        best = pilots.index(min(pilots))
-        call, fastest = variants[best][1](x, y, 1), {}
-        for (name, _), seconds in sorted(
-            zip(variants, pilots, strict=True), key=lambda pair: pair[1]
-        ):
-            fastest.setdefault(name, seconds / share)
-        extra = {
-            "variant": best,
-            "name": variants[best][0],
-            "others": dict(list(fastest.items())[1:]),
-        }
-    else:
-        if side == "ours":
-            import ours
+        say(**fastest_peer(row, x, y))
+        return
+    if side == "ours":
+        import ours
 
-            call = ours.call(row, x, y)
-        else:
-            call = variants[int(side)][1](x, y, 1)
-        call()
-        say(making=making, megabytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
-        if side != "ours":
-            return
-    seconds, result = timed(call, 2.5, 12)
-    if side == "peers" and share == 1:
-        seconds = min(seconds, *pilots)
-    say(seconds=seconds, quality=float(result() if callable(result) else result), **extra)
+        call = ours.call(row, x, y)
+    else:
+        call = peers.variants(row)[int(side)][1](x, y, 1)
+    call()
+    say(making=making, megabytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+    if side == "ours":
+        seconds, result = timed(call, 2.5, 12)
+        say(seconds=seconds, quality=_quality(result))
 
 
 if __name__ == "__main__":
