@@ -102,3 +102,14 @@ def test_a_sweep_of_its_size_is_its_separate_fits():
 def test_only_new_scores_lose_their_degree():
     assert (Ridge().degree, Radial().degree) == (1, None)
     assert jc.Pipeline(scale=Signs(), lda=jc.LDA()).degree is None
+
+
+def test_prototypes_are_found_by_its_metric():
+    class FirstColumn(jc.LVQ):
+        def gaps(self, weights, seen, x):
+            return (x[:, :1] - weights[None, :, 0]) ** 2
+
+    fitted = jc.fit(FirstColumn(6, epochs=0), DATA)
+    nearest = np.abs(DATA.x[:, :1] - fitted.state.centers[:, 0]).argmin(axis=1)
+    np.testing.assert_array_equal(fitted.predict(DATA.x), fitted.state.labels[nearest])
+    np.testing.assert_array_equal(fitted.encode(DATA.x), nearest)

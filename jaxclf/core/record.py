@@ -18,9 +18,9 @@ KINDS: dict[str, type] = {}
 """The classes of records, by the names under which files hold them."""
 
 
-def is_ours(cls: type) -> bool:
-    """Whether the class is the library's, and not a user's."""
-    return cls.__module__.startswith("jaxclf.")
+def is_ours(thing: Any) -> bool:
+    """Whether a class or a function is the library's, and not a user's."""
+    return thing.__module__.startswith("jaxclf.")
 
 
 def kind_name(cls: type) -> str:

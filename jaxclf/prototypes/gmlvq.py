@@ -68,7 +68,7 @@ class GMLVQ(GLVQ):
     def gaps(self, weights: Any, seen: Seen, x: Array) -> Array:
         return squared_distances(*(_mapped(weights, seen, rows) for rows in (x, weights[0])))
 
-    def encode(self, state: GMLVQState, x: Array) -> Array:
+    def nearest_prototype(self, state: GMLVQState, x: Array) -> Array:
         centers = self.transform(state, state.centers)
 
         def assign(rows: Array) -> Array:

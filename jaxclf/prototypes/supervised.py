@@ -13,6 +13,7 @@ from jaxclf.core.control import any_lane, apart, at, in_blocks, put, select
 from jaxclf.core.draws import pick, seed_of, uniform
 from jaxclf.core.model import Classifier
 from jaxclf.core.nearest import gaps_to, squared_distances
+from jaxclf.core.record import is_ours
 from jaxclf.core.spread import Seen
 from jaxclf.prototypes.competitive import CodebookState, Competitive
 
@@ -85,6 +86,15 @@ class PrototypeClassifier(Classifier, Competitive):
 
     def distances(self, state: Any, x: Array) -> Array:
         return jnp.where(state.placed[None], self.gaps(state.weights, state.seen, x), np.inf)
+
+    def encode(self, state: Any, x: Array) -> Array:
+        if is_ours(self.gaps):
+            return self.nearest_prototype(state, x)
+        return first_least(self.distances(state, x).T)
+
+    def nearest_prototype(self, state: Any, x: Array) -> Array:
+        """[n] indices, found more quickly than from all the `gaps`."""
+        return super().encode(state, x)
 
     def predict(self, state: Any, x: Array) -> Array:
         """[n] the class index of the nearest prototype."""
