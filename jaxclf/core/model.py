@@ -1,10 +1,8 @@
 """The model base: hyperparameters with pure, jit-compiled methods."""
 
 import dataclasses
-import functools
-import inspect
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -13,22 +11,12 @@ from jax import Array
 from jaxclf.core.arithmetic import first_least
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
-from jaxclf.core.compiling import Style, styled_jit
+from jaxclf.core.compiling import Style
 from jaxclf.core.control import row_wise
-from jaxclf.core.handover import Window
-from jaxclf.core.housekeeping import note_trace
-from jaxclf.core.precision import cast, refuse_silent_downcast, working_dtype
+from jaxclf.core.purity import compile_methods
 from jaxclf.core.record import Record, is_ours
 from jaxclf.core.settings import Settings
 from jaxclf.core.status import Status
-
-Method = TypeVar("Method", bound=Callable[..., Any])
-
-_PURE = (
-    *("init", "step", "end_pass", "finish", "fit", "resume", "final_batch"),
-    *("predict", "scores", "posterior", "transform", "training_priors", "mahalanobis"),
-    *("distances", "undo", "encode", "decode", "squared_error"),
-)
 
 
 class State(Record):
@@ -43,46 +31,6 @@ class State(Record):
     status: Array = dataclasses.field(default=Status.OK.code, kw_only=True)
     culprit: Array = dataclasses.field(default=np.int32(-1), kw_only=True)  # type: ignore[assignment]
     history: Any = dataclasses.field(default=None, kw_only=True)
-
-
-def pure(method: Method) -> Method:
-    """Jit-compile a model's method, to run in the precision of its state or its data.
-
-    Matrix products inside it are at full precision, which GPUs and TPUs would lower.
-    """
-    signature = inspect.signature(method)
-
-    @styled_jit
-    @functools.wraps(method)
-    def compiled(*arguments: Any) -> Any:
-        note_trace()
-        with jax.default_matmul_precision("highest"):
-            if isinstance(arguments[-1], Window):
-                return arguments[-1].map(functools.partial(method, *arguments[:-1]))
-            return method(*arguments)
-
-    @functools.wraps(method)
-    def call(model: Any, *arguments: Any, **named: Any) -> Any:
-        if named:
-            arguments = signature.bind(model, *arguments, **named).args[1:]
-        first, *rest = arguments
-        refuse_silent_downcast(first)
-        dtype = working_dtype(arguments)
-        model, rest = cast(model, dtype), [_cast_rows(rows, dtype) for rows in rest]
-        if method.__name__ in ("fit", "resume"):
-            batch, style = rest[0].inspected(), model.final.compile_style
-            return compiled(model, first, batch, *rest[1:], otherwise=style)
-        return compiled(model, first, *rest)
-
-    return call  # type: ignore[return-value]
-
-
-def _cast_rows(rows: Any, dtype: np.dtype) -> Any:
-    if isinstance(rows, Window):
-        return rows
-    if not isinstance(rows, Batch):
-        return cast(np.asarray(rows) if isinstance(rows, list) else rows, dtype)
-    return rows if rows.x.dtype == dtype else rows.replace(x=cast(rows.x, dtype))
 
 
 class Model(Settings):
@@ -108,7 +56,7 @@ class Model(Settings):
     def __init_subclass__(cls) -> None:
         _withdraw_promises(cls)
         super().__init_subclass__()
-        _compile_methods(cls)
+        compile_methods(cls)
 
     def init(self, key: Array, batch: Batch) -> Any:
         """The state before any step: shapes and starting points."""
@@ -285,13 +233,7 @@ def _withdraw_promises(cls: type) -> None:
             setattr(cls, name, value)
 
 
-def _compile_methods(cls: type) -> None:
-    for name in _PURE:
-        if name in vars(cls):
-            setattr(cls, name, pure(vars(cls)[name]))
-
-
-_compile_methods(Model)
+compile_methods(Model)
 
 
 class Classifier(Model):

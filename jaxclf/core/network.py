@@ -11,7 +11,8 @@ from jax.flatten_util import ravel_pytree
 from jaxclf.core.batch import Batch
 from jaxclf.core.loops.online import Online
 from jaxclf.core.loops.progress import OnlineState
-from jaxclf.core.model import Classifier, pure
+from jaxclf.core.model import Classifier
+from jaxclf.core.purity import pure
 
 _BLOCK_CELLS = 2**21  # of the Jacobian
 

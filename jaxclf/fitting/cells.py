@@ -93,9 +93,8 @@ def distinct(values: Any) -> tuple[list[Any], np.ndarray]:
         return values.found, values.codes
     if (whole := _small_whole_numbers(values)) is not None:
         met = np.bincount(whole) > 0  # counting beats sorting
-        return np.flatnonzero(met).astype(values.dtype).tolist(), whole if met.all() else (
-            np.cumsum(met) - 1
-        ).take(whole)
+        codes = whole if met.all() else (np.cumsum(met) - 1).take(whole)
+        return np.flatnonzero(met).astype(values.dtype).tolist(), codes
     if values.dtype.kind in "OUS":
         seen = dict.fromkeys(cells := values.tolist(), 0)
         seen = {value: position for position, value in enumerate(seen)}

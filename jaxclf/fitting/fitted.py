@@ -14,9 +14,10 @@ from jaxclf.core.axes import Projector
 from jaxclf.core.columns import Column
 from jaxclf.core.decisions import Policy
 from jaxclf.core.loops.iterative import Iterative
-from jaxclf.core.model import Classifier, Coder, Transformer, pure
+from jaxclf.core.model import Classifier, Coder, Transformer
 from jaxclf.core.nearest import Quantizer
 from jaxclf.core.precision import data_precision
+from jaxclf.core.purity import pure
 from jaxclf.core.status import Status, failed
 from jaxclf.fitting import checks, pieces
 from jaxclf.fitting.blocks import answered

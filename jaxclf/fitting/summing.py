@@ -13,9 +13,10 @@ from jaxclf.core.batch import Batch
 from jaxclf.core.compiling import compiler_options
 from jaxclf.core.control import at, on_cpu
 from jaxclf.core.handover import Window, padded
-from jaxclf.core.model import Classifier, pure
+from jaxclf.core.model import Classifier
 from jaxclf.core.moments import Sums, squares, sums, tile_for
 from jaxclf.core.precision import cast
+from jaxclf.core.purity import pure
 from jaxclf.core.threads import in_threads, workers
 from jaxclf.fitting import checks
 from jaxclf.fitting.data import Data

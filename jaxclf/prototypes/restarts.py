@@ -14,8 +14,9 @@ from jaxclf.core.control import at, lane_by_lane, on_cpu, select
 from jaxclf.core.draws import fold_in, seed_of
 from jaxclf.core.history import History
 from jaxclf.core.loops.iterative import Iterative, until_converged
-from jaxclf.core.model import Model, State, pure
+from jaxclf.core.model import Model, State
 from jaxclf.core.nearest import Quantizer
+from jaxclf.core.purity import pure
 from jaxclf.core.record import Real
 from jaxclf.core.status import Status, failed, first_of
 from jaxclf.prototypes.starts import Started

@@ -83,11 +83,11 @@ def in_turn(width: int, batch: Batch) -> bool:
     return on_cpu() and width * (batch.x.shape[1] + 2 * batch.classes) >= _CACHED_CELLS
 
 
-def over_test_sets(function: Callable[..., Any], batch: Batch, splits: Split, *more: Any) -> Any:
-    """`vmap` of `function(split, *more)`, or the same as a loop."""
-    if splits.test is None or not in_turn(splits.test.shape[1], batch):
-        return jax.vmap(function)(splits, *more)
-    return lax.map(lambda each: function(*each), (splits, *more))
+def over_test_sets(function: Callable[[Split], Any], batch: Batch, splits: Split) -> Any:
+    """`vmap` of the function over splits that have test rows, or the same as a loop."""
+    if in_turn(splits.test.shape[1], batch):
+        return lax.map(function, splits)
+    return jax.vmap(function)(splits)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.model import Probabilistic, pure
+from jaxclf.core.model import Probabilistic
+from jaxclf.core.purity import pure
 from jaxclf.fitting import checks, report
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.fitted import Fitted, require_fitted

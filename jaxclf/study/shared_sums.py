@@ -15,9 +15,9 @@ from jax import Array
 from jaxclf.core.batch import Batch
 from jaxclf.core.control import select
 from jaxclf.core.loops.once import MomentModel
-from jaxclf.core.model import pure
 from jaxclf.core.moments import Moments, Sums
 from jaxclf.core.monomials import reweighted
+from jaxclf.core.purity import pure
 from jaxclf.fitting.summing import origins, sums_of
 from jaxclf.study.plans import Split, over_test_sets
 

@@ -8,8 +8,9 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxclf.core.model import Probabilistic, pure
+from jaxclf.core.model import Probabilistic
 from jaxclf.core.precision import data_precision
+from jaxclf.core.purity import pure
 from jaxclf.fitting.cells import array_row, listed
 from jaxclf.fitting.checks import as_class
 from jaxclf.fitting.fitted import Fitted, require_fitted
