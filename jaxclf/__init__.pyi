@@ -77,7 +77,7 @@ from .study.cross_validation import cross_validate as cross_validate
 from .study.curves import learning_curve as learning_curve
 from .study.curves import validation_curve as validation_curve
 from .study.given_splits import Splits as Splits
-from .study.measures import Score as Score
+from .study.host_scores import Score as Score
 from .study.pairwise import five_by_two as five_by_two
 from .study.pairwise import mcnemar as mcnemar
 from .study.permutation import permutation_test as permutation_test

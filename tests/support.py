@@ -8,6 +8,7 @@ from pathlib import Path
 import jax.monitoring
 import numpy as np
 import pytest
+from scipy import stats
 
 import jaxclf as jc
 
@@ -79,6 +80,11 @@ def compilations():
         yield seen
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def at_most(events, rate=0.05):
+    """Whether the events are as few as that rate could well give."""
+    return stats.binomtest(int(np.sum(events)), len(events), rate, "greater").pvalue > 0.01
 
 
 def camera_256():

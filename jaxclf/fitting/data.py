@@ -27,6 +27,8 @@ class Data:
         categorical: columns (names or positions) that hold categories though they look
             like numbers, or a mapping from columns to all their levels.
         groups: a value for each row. No split divides the rows that share one.
+        copies: whether equal rows, and whole weights, are "separate" cases as in a table of
+            counts, or one case that stays "together". By default that is judged from the rows.
         lines: each row's line in a file, for messages.
         measurements: accept labels that look like measurements.
 
@@ -51,6 +53,7 @@ class Data:
         *,
         categorical: Categorical = (),
         groups: Any = None,
+        copies: str | None = None,
         lines: Sequence[int] | np.ndarray | None = None,
         measurements: bool = False,
     ) -> None:
@@ -59,7 +62,10 @@ class Data:
         if n == 0 or p == 0:
             lacking = "columns" if n else "rows"
             raise ValueError(f"The data have no {lacking}. Give at least one row and one column.")
-        self._lines = None if lines is None else np.asarray(lines)
+        if copies not in (None, "separate", "together"):
+            raise ValueError(f"The copies are 'separate' or 'together', not {copies!r}.")
+        self.copies = copies
+        self._lines = None if lines is None else np.array(lines)
         self.declares_classes = classes is not None
         self.schema = Schema.infer(table, categorical)
         self.x = self.schema.encode(table, self.where)
@@ -149,11 +155,10 @@ class Data:
         bare.classes, bare.codes = np.array([]), None
         return bare
 
-    def relabeled(self, rows: np.ndarray, codes: np.ndarray) -> Self:
-        """With other class indices in some rows."""
+    def reweighted(self, weight: np.ndarray) -> Self:
+        """With other weights, which leave the same rows live."""
         other = copy.copy(self)
-        other.codes = self.labels.copy()
-        other.codes[rows] = codes
+        other.weight = weight
         return other
 
     def stacked(self, other: Self) -> Self:

@@ -1,34 +1,19 @@
 """A fitted rule's error on test rows."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from jaxclf.core.decisions import class_risk
 from jaxclf.fitting import report
+from jaxclf.fitting.cases import Cases, with_note
+from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.stakes import Stakes
 from jaxclf.fitting.tabular import Tabular
-
-CONFIDENCE = 0.95
-
-
-def wilson_interval(rate: float, rows: float) -> tuple[float, float]:
-    """Wilson's 95% score interval for a rate measured on independent rows."""
-    pseudo = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) ** 2 / rows
-    middle = (rate + pseudo / 2) / (1 + pseudo)
-    half = np.sqrt(pseudo * rate * (1 - rate) + pseudo**2 / 4) / (1 + pseudo)
-    return float(np.clip(middle - half, 0, rate)), float(np.clip(middle + half, rate, 1))
-
-
-def confusion_matrix(
-    y: np.ndarray, actions: np.ndarray, weight: np.ndarray, shape: tuple[int, ...]
-) -> np.ndarray:
-    """[true class, action] sums of weights."""
-    cells = y.astype(np.intp) * shape[1] + actions
-    return np.bincount(cells.ravel(), weight.ravel(), shape[0] * shape[1]).reshape(shape)
+from jaxclf.fitting.uncertainty import Evidence, Tests
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,6 +27,17 @@ class Evaluation(Tabular):
 
     stakes: Stakes
     confusion: np.ndarray
+    _test: Data
+    _actions: np.ndarray
+
+    @cached_property
+    def _cases(self) -> Cases:
+        return Cases.of(self._test)
+
+    @property
+    def copies(self) -> str | None:
+        """Whether copies of a row count as "separate" cases or stay "together", if any do."""
+        return self._cases.copies if self._test.groups is None else None
 
     @property
     def classes(self) -> np.ndarray:
@@ -57,17 +53,17 @@ class Evaluation(Tabular):
     @property
     def error(self) -> float:
         """The share of rows given to a wrong class. Other actions, such as referring, are none."""
-        k = len(self.classes)
-        if self.stakes.actions[:k].tolist() != self.classes.tolist():
-            return np.nan
-        return float(np.sum(self._shares[:, :k] * (1 - np.eye(k))))
+        return float(np.sum(self._shares * self.stakes.mistakes))
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval for the error; under priors, with Kish's effective rows."""
-        sizes = self.confusion.sum(axis=1)
-        rows = sizes.sum() ** 2 / np.sum(sizes * self.stakes.class_weights(sizes) ** 2)
-        return wilson_interval(self.error, rows)
+        """The error's 95% interval, which for separate rows without priors is Wilson's."""
+        if np.isnan(self.error):
+            return np.nan, np.nan
+        cases, stakes = self._cases, self.stakes
+        tests = Tests.of(cases, cases.live.groups)
+        actions = self._actions[cases.rows]
+        return Evidence.of_actions(tests, actions, stakes.mistakes, stakes.priors).interval
 
     @property
     def class_risk(self) -> np.ndarray:
@@ -91,4 +87,5 @@ class Evaluation(Tabular):
             rows.append([name, *(f"{count:.10g}" for count in counts)])
         error = f"Error {report.percent(self.error)} (95% interval {report.span(self.interval)})"
         headline = f"Mean cost {report.number(self.cost)}" if costed else error
-        return f"{headline} on {self.confusion.sum():.10g} rows\n{report.table(rows)}"
+        text = f"{headline} on {self.confusion.sum():.10g} rows\n{report.table(rows)}"
+        return with_note(text, None if costed else self.copies)

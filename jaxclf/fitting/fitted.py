@@ -22,8 +22,9 @@ from jaxclf.core.status import Status, failed
 from jaxclf.fitting import checks, pieces
 from jaxclf.fitting.blocks import answered
 from jaxclf.fitting.cells import array_row
+from jaxclf.fitting.confusion import confusion_matrix
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.evaluation import Evaluation, confusion_matrix
+from jaxclf.fitting.evaluation import Evaluation
 from jaxclf.fitting.history import History
 from jaxclf.fitting.schema import Schema, Table
 from jaxclf.fitting.stakes import Stakes, require_posteriors
@@ -213,7 +214,7 @@ class Fitted:
         y, actions = checks.require_labels(test), self._follow(Policy.decide, stakes, test)
         confusion = confusion_matrix(y, actions, test.weight, stakes.losses.shape)
         stakes.class_weights(confusion.sum(axis=1))  # raises if a class with a prior has no rows
-        return Evaluation(stakes, confusion)
+        return Evaluation(stakes, confusion, test, actions)
 
     def update(self, data: Data) -> Self:
         """Go on learning from more rows. This object stays as it is."""

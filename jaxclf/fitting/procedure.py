@@ -15,6 +15,11 @@ class Procedure:
         """The kind of model that answers `predict`."""
         return self.model.final
 
+    @property
+    def is_random(self) -> bool:
+        """Whether the model's fit is."""
+        return self.model.is_random
+
     def accepts(self, column: Any) -> bool:
         """Whether the model can use a column of this kind."""
         return self.model.accepts(column)

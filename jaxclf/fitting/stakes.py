@@ -70,6 +70,15 @@ class Stakes:
         """The costs; by default 1 for each error."""
         return 1 - np.eye(len(self.classes)) if self.costs is None else self.costs
 
+    @property
+    def mistakes(self) -> np.ndarray:
+        """[class, action] 1 for naming a wrong class; NaN if the actions are not the classes."""
+        k, marks = len(self.classes), np.zeros(self.losses.shape)
+        if self.actions[:k].tolist() != self.classes.tolist():
+            return marks * np.nan
+        marks[:, :k] = 1 - np.eye(k)
+        return marks
+
     def total(self, table: np.ndarray) -> float:
         """The cost of a [true class, action] table of weights."""
         return float(charge(table, self.losses).sum())

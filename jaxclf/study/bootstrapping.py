@@ -8,27 +8,21 @@ import numpy as np
 from jaxclf.core.decisions import Policy, charge
 from jaxclf.core.status import failed
 from jaxclf.fitting import checks, report
+from jaxclf.fitting.cases import with_note
 from jaxclf.fitting.checks import require_count
+from jaxclf.fitting.confusion import confusion_matrix, no_information_rate
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.evaluation import confusion_matrix
 from jaxclf.fitting.fitted import cause
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.stakes import Stakes
 from jaxclf.fitting.tabular import Tabular
 from jaxclf.study.jobs import Chunk, Job
-from jaxclf.study.plans import bootstrap_plan
 from jaxclf.study.provenance import Provenance
 from jaxclf.study.scorers import Decisions
 from jaxclf.study.setting import Resources, Study
 from jaxclf.study.tallies import Failures, Table
 
 _ESTIMATES = ("apparent", "optimism_corrected", "leave_one_out", "e632", "e632_plus")
-
-
-def no_information_rate(confusion: np.ndarray, costs: np.ndarray) -> float:
-    """γ: the mean cost if classes and actions were independent. For errors, Σ p_k (1 - q_k)."""
-    shares = confusion / confusion.sum()
-    return float(charge(np.outer(shares.sum(axis=1), shares.sum(axis=0)), costs).sum())
 
 
 def e632(apparent: float, leave_one_out: float) -> float:
@@ -56,6 +50,7 @@ class Bootstrap(Tabular):
         leave_one_out: E₁, each row's error among the draws that omit it, averaged.
         failures: the `count` of failed replicates and their `cause`.
         provenance: the key, the versions and the hash of the data.
+        copies: what became of the copies of a row, as in an `Estimate`.
     """
 
     stakes: Stakes
@@ -64,6 +59,7 @@ class Bootstrap(Tabular):
     leave_one_out: float
     failures: Failures
     provenance: Provenance
+    copies: str | None
 
     @property
     def apparent(self) -> float:
@@ -109,7 +105,8 @@ class Bootstrap(Tabular):
         show = report.percent if self.stakes.costs is None else report.number
         rows = [(name, show(getattr(self, name))) for name in _ESTIMATES]
         text = f"Bootstrap of {self.failures.fits} replicates\n{report.table(rows)}"
-        return f"{text}\n{self.failures} They are left out." if self.failures else text
+        text += f"\n{self.failures} They are left out." if self.failures else ""
+        return with_note(text, self.copies)
 
 
 def bootstrap(
@@ -122,9 +119,7 @@ def bootstrap(
     priors: Any = None,
     **options: Unpack[Resources],
 ) -> Bootstrap:
-    """Refit on n rows drawn with replacement, many times. A drawn row keeps its weight.
-
-    If the data have groups, whole groups are drawn.
+    """Refit on n cases drawn with replacement, many times. If the data have groups, on these.
 
     With `costs` all five estimates are of the mean cost of decisions taken under them.
     `priors` and the other options are as for `cross_validate`.
@@ -136,14 +131,11 @@ def bootstrap(
     if "score" in options:
         raise TypeError("The bootstrap's estimates are of the error or a cost, and take no score.")
     study = Study(data, key, costs=costs, priors=priors, **options)
-    model, plan = (
-        study.bind(model),
-        bootstrap_plan(len(study.live), replicates, study.seed, study.live.groups),
-    )
+    model, plan = study.bind(model), study.replicates(replicates)
     tally = _Tally(type(model.final).__name__, study.live, study.stakes, plan.count)
     scorer = Decisions(Policy(study.stakes.costs, study.stakes.priors))
     study.run([Job([model], plan, scorer, tally.collect)])
-    result = tally.result(study.provenance)
+    result = tally.result(study.provenance, study.cases.copies if data.groups is None else None)
     result.failures.warn()
     return result
 
@@ -195,7 +187,7 @@ class _Tally:
         else:
             self.charged += charge(out_of_bag, self.stakes.costs[self.y, decided]).sum(axis=0)
 
-    def result(self, provenance: Provenance) -> Bootstrap:
+    def result(self, provenance: Provenance, copies: str | None) -> Bootstrap:
         ends = self.table.row(0, slice(1, None))
         failures = Failures.among(ends["status"], ends["culprit"], self.stakes.classes)
         tested, kept = self.omitted > 0, (failures.fits - failures.count) or np.nan
@@ -210,4 +202,5 @@ class _Tally:
             float(leave_one_out),
             failures,
             provenance,
+            copies,
         )

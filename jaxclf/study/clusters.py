@@ -19,7 +19,6 @@ from jaxclf.fitting.tabular import Tabular
 from jaxclf.study import searches
 from jaxclf.study.estimates import Estimate
 from jaxclf.study.jobs import Chunk, Job
-from jaxclf.study.plans import bootstrap_plan
 from jaxclf.study.provenance import Provenance
 from jaxclf.study.scorers import Codes
 from jaxclf.study.setting import Resources, Study
@@ -81,16 +80,8 @@ def _stabilities(study: Study, models: Sequence[Any], replicates: int) -> list[S
             for number, codes in due:
                 indices[model, number] = rand_index(whole[model], codes, live.weight)
 
-    study.run(
-        [
-            Job(
-                models,
-                bootstrap_plan(len(live), replicates, study.seed, live.groups),
-                Codes(),
-                collect,
-            )
-        ]
-    )
+    study.run([Job(models, study.replicates(replicates), Codes(), collect)])
+    whole = study.cases.by_table_row(whole, -1)[:, study.data.weight > 0]
     return [
         Stability(own[1:], labels, float(criterion), study.provenance)
         for own, labels, criterion in zip(indices, whole, criteria, strict=True)
@@ -188,5 +179,6 @@ def choose_k(
             x = jax.device_get(models[0].final_batch(state, study.engine.batch).x)
     total = float(weight @ np.sum((x - np.average(x, 0, weight)) ** 2, axis=1))
     rows = np.sort(np.random.default_rng(study.seed).permutation(len(x))[:_SILHOUETTE_ROWS])
-    widths = silhouette_widths(x[rows], [each.labels[rows] for each in stabilities], weight[rows])
+    own = np.searchsorted(np.flatnonzero(data.weight), study.cases.rows[rows])
+    widths = silhouette_widths(x[rows], [each.labels[own] for each in stabilities], weight[rows])
     return ChoiceOfK(ks, total, np.average(widths, 1, weight[rows]), estimates, stabilities)

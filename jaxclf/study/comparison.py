@@ -1,7 +1,9 @@
 """Several models on the same splits, with paired tests."""
 
+import functools
+import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -9,18 +11,19 @@ import numpy as np
 
 from jaxclf.core.decisions import charge
 from jaxclf.fitting import checks, report
+from jaxclf.fitting.cases import with_note
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.stakes import Stakes
 from jaxclf.fitting.tabular import Tabular
-from jaxclf.study import inference
+from jaxclf.study import inference, winner
 from jaxclf.study.estimates import Estimate
+from jaxclf.study.inference import LEVEL
 from jaxclf.study.measures import Measure
 from jaxclf.study.plans import Plan, with_apparent
 from jaxclf.study.provenance import Provenance
 from jaxclf.study.setting import Options, Study
 
-LEVEL = 0.05
 _SMALL = 2_000_000  # cells read by one repeat
 
 
@@ -65,18 +68,36 @@ class Comparison(Tabular):
         return scores | dict.fromkeys(self.failures, np.nan)
 
     @cached_property
+    def selected(self) -> winner.Selected:
+        """The `error` and `interval` to expect of the best. Its own are flattered by its luck."""
+        return winner.selected([self.estimates[name] for name in (self.best, *self._others)])
+
+    @property
+    def copies(self) -> str | None:
+        """What became of the copies of a row, as in an `Estimate`."""
+        return next((estimate.copies for estimate in self.estimates.values()), None)
+
+    @property
+    def _others(self) -> list[str]:
+        return list(self.estimates)[1:]
+
+    @cached_property
     def p_values(self) -> dict[str, float]:
-        """For each other model, the corrected paired t-test against the best, after Holm."""
-        others = list(self.estimates)[1:]
-        raw = [self.paired_test(name, self.best) for name in others]
-        return dict(zip(others, inference.holm(raw).tolist(), strict=True))
+        """For each other model, the paired test against the best.
+
+        Any model might have come first, so Holm's correction is for all the pairs.
+        """
+        found = {
+            n: each.evidence() for n, each in self.estimates.items() if np.isfinite(each.score)
+        }
+        pairs = list(itertools.combinations(found, 2))
+        adjusted = inference.holm([found[a].p_value(found[b]) for a, b in pairs]).tolist()
+        by_pair = dict(zip(pairs, adjusted, strict=True))
+        return {name: by_pair.get((self.best, name), np.nan) for name in self._others}
 
     def paired_test(self, first: str, second: str) -> float:
-        """The p-value that two models do equally well, with no correction for others."""
-        a, b = self.estimates[first], self.estimates[second]
-        if not np.isfinite([a.score, b.score]).all():
-            return np.nan
-        return inference.paired_p_value(a.scores - b.scores, a.overlap)
+        """The p-value that two models, named beforehand, do equally well."""
+        return self.estimates[first].p_value(self.estimates[second])
 
     @property
     def _costed(self) -> bool:
@@ -137,7 +158,10 @@ class Comparison(Tabular):
         )
         baseline = (report.number if self._costed else report.percent)(self.baseline)
         lines = [report.table(rows, "<>>><"), "", f"Always {blind} {baseline}."]
-        return "\n".join([*lines, self._causes()] if self.failures else lines)
+        lines[2:2] = [repr(self.selected)] if self.estimates else []
+        return with_note(
+            "\n".join([*lines, self._causes()] if self.failures else lines), self.copies
+        )
 
 
 def compare(
@@ -167,14 +191,15 @@ def compare(
     # On a small table, a few more fits cost less than a second program for each model.
     small = plan.partition and plan.folds * study.live.x.size < _SMALL and not study.measure.on_host
     plans = [with_apparent(plan)] if small else [plan, Plan.of_all(len(study.live))]
-    jobs, tables = zip(*(study.job(list(usable.values()), each) for each in plans), strict=True)
+    scorers = [study.scorer(each, intervals=not each.draws) for each in plans]
+    jobs, found = zip(
+        *map(functools.partial(study.job, [*usable.values()]), plans, scorers), strict=True
+    )
     study.run(jobs)
     names, stakes = list(usable), study.stakes
-    parts = (tables[0], slice(plan.count)), (tables[-1], slice(plan.count * small, None))
-    held_out, training = (
-        [study.estimate(table.row(i, part), plan) for i in range(len(names))]
-        for table, part in parts
-    )
+    once = (replace(plan, repeats=1), plan.count) if small else ()
+    held_out = [found[0].estimate(i, plan) for i in range(len(names))]
+    training = [found[-1].estimate(i, *once) for i in range(len(names))]
     estimates, apparent = {}, {}
     for i in inference.ranking(np.array([estimate.loss for estimate in held_out])):
         if held_out[i].failures:

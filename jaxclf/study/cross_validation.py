@@ -9,9 +9,10 @@ import numpy as np
 
 from jaxclf.core.status import failed
 from jaxclf.fitting import checks
+from jaxclf.fitting.cases import Cases
 from jaxclf.fitting.checks import makes_codes
+from jaxclf.fitting.confusion import confusion_matrix
 from jaxclf.fitting.data import Data
-from jaxclf.fitting.evaluation import confusion_matrix
 from jaxclf.fitting.stakes import require_posteriors
 from jaxclf.study.estimates import Estimate
 from jaxclf.study.jobs import Chunk
@@ -24,13 +25,14 @@ class CrossValidation(Estimate):
 
     Attributes:
         posteriors: [n, K], or [repeats, n, K] for several repeats, if they were asked for.
-            A row that was not tested has NaN.
+            A row that was not tested has NaN, and a row of several cases has its first's.
         data: the rows.
     """
 
     posteriors: np.ndarray | None
-    _predicted: np.ndarray  # [repeats, n] class indices, or -1
+    _predicted: np.ndarray  # [repeats, live rows] class indices, or -1
     _decided: np.ndarray
+    _cases: Cases
     data: Data
 
     @property
@@ -41,24 +43,28 @@ class CrossValidation(Estimate):
     @cached_property
     def confusion(self) -> np.ndarray:
         """[true class, predicted class or action] weights, summed over all splits."""
-        tested, y = self._decided >= 0, checks.require_labels(self.data)
+        tested, live = self._decided >= 0, self._cases.live
         rows, shape = np.nonzero(tested)[1], self.stakes.losses.shape
-        counts = confusion_matrix(y[rows], self._decided[tested], self.data.weight[rows], shape)
+        counts = confusion_matrix(
+            live.labels[rows], self._decided[tested], live.weight[rows], shape
+        )
         return counts * (np.nan if self.failures else 1)
 
     @cached_property
     def predictions(self) -> np.ndarray:
         """Held-out labels: [n], or [repeats, n]. A masked array if some rows have none."""
-        return _by_row(self.classes[self._predicted], self._predicted < 0)
+        predicted = self._cases.by_table_row(self._predicted, -1)
+        return _by_row(self.classes[predicted], predicted < 0)
 
     @cached_property
     def decisions(self) -> np.ndarray:
         """The indices of the actions taken, in the same form."""
-        return _by_row(self._decided.astype(int), self._decided < 0)
+        decided = self._cases.by_table_row(self._decided, -1)
+        return _by_row(decided.astype(int), decided < 0)
 
-    def __repr__(self) -> str:
-        shown = self.log_loss is not None and not self.failures and self.measure.total != "log_loss"
-        return super().__repr__() + (f"; log loss {self.log_loss:.4f}" if shown else "")
+    def _summary(self) -> str:
+        shown = self.log_loss is not None and self.measure.total != "log_loss"
+        return super()._summary() + (f"; log loss {self.log_loss:.4f}" if shown else "")
 
 
 def _by_row(values: np.ndarray, untested: np.ndarray) -> np.ndarray:
@@ -99,32 +105,29 @@ def cross_validate(
         estimate.failures.warn()
         return estimate
     # One more column takes the padding, whose index is -1.
-    position, shape = (
-        np.append(np.flatnonzero(data.weight), len(data)),
-        (plan.repeats, len(data) + 1),
-    )
+    shape = plan.repeats, len(study.live) + 1
     names = ["predictions"] + ["decisions"] * (study.stakes.costs is not None)
     kind = np.min_scalar_type(-max(study.stakes.losses.shape))
     kept = {name: np.full(shape, -1, kind) for name in names}
     if posteriors:
         kept["posteriors"] = np.full((*shape, len(data.classes)), np.nan, data.x.dtype)
-    job, table = study.job([model], plan, study.scorer(plan, "log_loss", *kept))
+    job, results = study.job([model], plan, study.scorer(plan, "log_loss", *kept))
 
     def collect(chunk: Chunk) -> None:
         job.collect(chunk)
         usable = ~failed(chunk.results["status"][0])
-        rows = position[np.where(usable[:, None], chunk.splits.test, -1)]
+        rows = np.where(usable[:, None], chunk.splits.test, -1)
         for name, array in kept.items():
             array[chunk.numbers[:, None] // plan.folds, rows] = chunk.results[name][0]
 
     study.run([dataclasses.replace(job, collect=collect)])
+    graded = study.cases.by_table_row(kept["posteriors"][:, :-1], np.nan) if posteriors else None
     result = CrossValidation(
-        **vars(study.estimate(table.row(0), plan)),
-        posteriors=kept["posteriors"][0 if plan.repeats == 1 else slice(None), :-1]
-        if posteriors
-        else None,
+        **vars(results.estimate(0)),
+        posteriors=graded[0] if graded is not None and plan.repeats == 1 else graded,
         _predicted=kept["predictions"][:, :-1],
         _decided=kept[names[-1]][:, :-1],
+        _cases=study.cases,
         data=data,
     )
     result.failures.warn()

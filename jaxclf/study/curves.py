@@ -10,7 +10,9 @@ import jax
 import numpy as np
 
 from jaxclf.fitting import checks, report
+from jaxclf.fitting.cases import Cases, with_note
 from jaxclf.fitting.checks import makes_codes
+from jaxclf.fitting.copies import first_members
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.tabular import Tabular
@@ -66,7 +68,7 @@ class Curve(Tabular):
             shown = f"{value:g}" if isinstance(value, float) else value
             rows.append([shown, *figures, report.span(each.interval, measure.show)])
         failures = [f"\nWhere there is a dash, {e.failures}" for e in self.estimates if e.failures]
-        return report.table(rows, ">") + "".join(failures[:1])
+        return with_note(report.table(rows, ">") + "".join(failures[:1]), self.estimates[0].copies)
 
 
 def validation_curve(
@@ -82,8 +84,8 @@ def validation_curve(
     study = Study(data, key, makes_codes(checks.require_model(model)), **options)
     values, plan = searches.listed_grid({name: values}, None)[name], study.plan(splits)
     models = [study.bind(model.replace(**{name: value})) for value in values]
-    table = study.table(models, plan, study.scorer(plan, training=True))
-    return Curve(name, values, [study.estimate(table.row(i), plan) for i in range(len(models))])
+    results = study.results(models, plan, study.scorer(plan, training=True))
+    return Curve(name, values, [results.estimate(i) for i in range(len(models))])
 
 
 def learning_curve(
@@ -99,11 +101,12 @@ def learning_curve(
     Each part is random, keeps the classes' shares, and holds the smaller parts.
 
     Args:
-        sizes: whole numbers of rows, or shares of the smallest training set.
+        sizes: whole numbers of cases, or shares of the smallest training set.
     """
     study = Study(data, key, makes_codes(model), **options)
     model, plan, live = study.bind(model), study.plan(splits), study.live
-    arrivals, blocks = _arrivals(plan, live, study.seed), plan.count * len(live) // _BLOCK_CELLS
+    arrivals = _arrivals(plan, study.cases, study.seed)
+    blocks = plan.count * len(live) // _BLOCK_CELLS
     parts = np.array_split(np.arange(plan.count), min(blocks + 1, plan.count))
     most = min(arrivals(numbers)[1].max(axis=1).min() for numbers in parts) + 1
     given = np.asarray(sizes)
@@ -119,23 +122,25 @@ def learning_curve(
         )
     rows = (given if whole else np.maximum(np.round(given * most), 1)).astype(int).tolist()
     plans = [_thinned(plan, live, size, arrivals) for size in rows]
-    table = study.table([model], joined(plans), study.scorer(plan, training=True))
-    each = (table.row(0, slice(i * plan.count, (i + 1) * plan.count)) for i in range(len(rows)))
-    return Curve("rows", rows, list(map(study.estimate, each, plans)))
+    results = study.results([model], joined(plans), study.scorer(plan, training=True))
+    found = [results.estimate(0, each, i * plan.count) for i, each in enumerate(plans)]
+    return Curve("rows", rows, found)
 
 
 Arrivals = Callable[[np.ndarray], tuple[Split, np.ndarray]]
 """Some splits, and [splits, n] the order in which their training rows join; the others have -1."""
 
 
-def _arrivals(plan: Plan, data: Data, seed: np.ndarray) -> Arrivals:
+def _arrivals(plan: Plan, cases: Cases, seed: np.ndarray) -> Arrivals:
+    data, case = cases.live, cases.case if plan.groups is None else None
     n, k, size = len(data), max(len(data.classes), 1), _BLOCK_CELLS // len(data) + 1
+    leaders = slice(None) if case is None else first_members(case)  # copies join together
 
     @functools.lru_cache(2**24 // (n * size) + 1)  # each size asks again
     def block(first: int) -> tuple[Split, np.ndarray]:
         splits = plan.take(np.arange(first, min(first + size, plan.count)))
-        y = np.where(splits.training_counts(n) > 0, data.labels, k)
-        noise = random_words(np.append(seed, np.uint32(3)), first, len(y), n) / 2.0**64
+        y = np.where(splits.training_counts(n) > 0, data.labels, k)[:, leaders]
+        noise = random_words(np.append(seed, np.uint32(3)), first, *y.shape) / 2.0**64
         places = np.empty(y.shape, np.int32)
         for place, own, rows in zip(places, y, np.argsort(y + noise), strict=True):
             sizes = np.bincount(own, minlength=k + 1)[:k]
@@ -143,7 +148,7 @@ def _arrivals(plan: Plan, data: Data, seed: np.ndarray) -> Arrivals:
             turn = np.arange(len(start))
             place[:] = -1
             place[rows[np.argsort((turn - start) / whole, kind="stable")]] = turn
-        return splits, places
+        return splits, places if case is None else places[:, case]
 
     def take(numbers: np.ndarray) -> tuple[Split, np.ndarray]:
         firsts = numbers // size * size

@@ -55,6 +55,10 @@ class Engine:
         with data_precision():
             self.batch = checks.training_batch(data)
 
+    def on(self, data: Data) -> "Engine":
+        """An engine like it for other rows."""
+        return Engine(data, self.seed, self.provenance, self.memory, self.checkpoint, self.mesh)
+
     def run(self, jobs: Sequence[Job]) -> None:
         """Do the jobs, less what the checkpoint holds."""
         wanted = [job.fits() for job in jobs]
@@ -107,12 +111,16 @@ class Engine:
 
         def run(task: tuple[int, Any, list[int]]) -> list[tuple[int, Chunk]]:
             number, runner, chunks = task
-            with alone if runner.memory > room.chunk else nullcontext():  # one fit may be too large
+            guest_alone = in_turn and isinstance(runner, HostRunner)
+            too_large = runner.memory > room.chunk  # as one fit may be
+            with alone if guest_alone or too_large else nullcontext():
                 return [(number, chunk) for chunk in runner.run(chunks)]
 
         # The longest work starts first, and runs while the other programs compile.
         needed.sort(key=lambda group: -jobs[group[0]].models[group[1][0]].final.effort)
         alone = threading.Lock()
+        # Any guest's fit may reseed a generator from which another is drawing.
+        in_turn = any(getattr(jobs[n].models[m[0]], "shares_generator", False) for n, m in needed)
         for results in in_threads(run, tasks() if len(needed) > 1 else list(tasks()), threads):
             yield from results
 
@@ -156,7 +164,7 @@ class Engine:
             "random draws (another key)": str(self.provenance.key),
             "models, or another grid": of([(list(job.models), job.choice) for job in jobs]),
             "splits": of(plans),
-            "costs, priors or scores": of([job.scorer for job in jobs]),
+            "costs, priors or scores": of([job.scorer.essential for job in jobs]),
         }
 
 

@@ -1,19 +1,24 @@
 """One model's error over some splits."""
 
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from jaxclf.core.status import Status, failed
-from jaxclf.fitting.evaluation import wilson_interval
+from jaxclf.fitting.cases import with_note
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.report import span
 from jaxclf.fitting.stakes import Stakes
 from jaxclf.fitting.tabular import Tabular
-from jaxclf.study import inference
+from jaxclf.fitting.uncertainty import Evidence, Range
+from jaxclf.study import weighing
+from jaxclf.study.held_out import HeldOutAnswers
+from jaxclf.study.host_scores import Answered
 from jaxclf.study.measures import Measure
+from jaxclf.study.pooling import under_priors
 from jaxclf.study.provenance import Provenance
 from jaxclf.study.tallies import Failures
 
@@ -27,13 +32,18 @@ class Estimate(Tabular):
         measure: what `score`, `interval` and rankings are about.
         provenance: the key, the versions and the hash of the data.
         total_weight: that of a split's training and test rows together.
+        copies: whether copies of a row were "separate" cases or stayed "together", or "mixed".
+            It is None if there are none, or if groups decided.
     """
 
     stakes: Stakes
     measure: Measure
     provenance: Provenance
     total_weight: float
+    copies: str | None
     _splits: dict[str, np.ndarray]
+    _answers: HeldOutAnswers
+    _random: bool
 
     @property
     def classes(self) -> np.ndarray:
@@ -78,13 +88,20 @@ class Estimate(Tabular):
 
     @cached_property
     def score(self) -> float:
-        """The study's `score`, as a mean over the splits by their weights; by default the cost."""
+        """The study's `score`, over all the test rows; by default the cost."""
         return self._pooled(self.measure.total)
 
-    @property
+    @cached_property
     def scores(self) -> np.ndarray:
-        """The same for each split."""
-        return self._per_split(self.measure.total)
+        """The same for each split. NaN where a small test set leaves it undefined."""
+        if (score := self.measure.on_host) is None:
+            return self._per_split(self.measure.total)
+        tests, said = self._answers.flat(whole=True)
+        rows = Answered(tests.y, said[self.measure.needs or ""], tests.weight, tests.split)
+        ends = np.searchsorted(tests.split, np.arange(len(self._tested) + 1))
+        parts = (rows.take(slice(*pair)) for pair in itertools.pairwise(ends))
+        values = [score.or_nan(under_priors(part, self.stakes.priors)) for part in parts]
+        return np.where(failed(self._splits["status"]), np.nan, values)
 
     @property
     def loss(self) -> float:
@@ -101,30 +118,50 @@ class Estimate(Tabular):
 
     @property
     def overlap(self) -> float:
-        """n_test / n_train, by which overlapping training sets inflate a variance."""
+        """n_test / n_train."""
         size = self._splits["held_out"].mean()
         return float(size / (self.total_weight - size))
 
     @property
+    def tested_share(self) -> float:
+        """The weight of all the test sets, as a share of the rows'; at most 1."""
+        return min(float(self._splits["held_out"].sum()) / self.total_weight, 1)
+
+    def evidence(self, measure: Measure | None = None) -> Evidence:
+        """How the score, or another measure, rests on the cases."""
+        measure = measure or self.measure
+        found = weighing.evidence(measure, self.stakes, *self._answers.flat())
+        loss, (least, most) = measure.sign * self._pooled(measure.total), found.limits
+        limits = Range(min(least, loss), max(most, loss))
+        return replace(found, loss=loss, limits=limits, random=self._random)
+
+    def recounted(self) -> float:
+        """The score, from the answers of all the splits and not from the program's sums."""
+        if not np.isfinite(self.score):
+            return self.score
+        return weighing.evidence(self.measure, self.stakes, *self._answers.flat(whole=True)).loss
+
+    @cached_property
+    def _spread(self) -> tuple[float, ...]:
+        if not np.isfinite(self.score):
+            return np.nan, np.nan, np.nan
+        evidence = self.evidence()
+        return evidence.standard_error, *self.measure.unsigned(evidence.interval)
+
+    @property
     def standard_error(self) -> float:
-        """Nadeau and Bengio's corrected standard error."""
-        return inference.standard_error(self.scores, self.overlap)
+        """The score's, from the independent cases and the overlap of the training sets."""
+        return self._spread[0]
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The corrected 95% interval, or Wilson's where the splits show no spread."""
-        if not np.isfinite(score := self.score):
-            return np.nan, np.nan
-        least, most = self.measure.least, self.measure.most
-        if self.standard_error > 0:
-            half = inference.half_width(self.scores, self.overlap)
-            return max(score - half, least), min(score + half, most)
-        if not 0 < most - least < np.inf:
-            return least, most
-        # No costs within these bounds vary more than those that are always at one of them.
-        rows = min(self._splits["held_out"].sum(), self.total_weight)
-        low, high = wilson_interval(np.clip((score - least) / (most - least), 0, 1), rows)
-        return least + low * (most - least), least + high * (most - least)
+        """The score's 95% interval."""
+        return self._spread[1], self._spread[2]
+
+    def p_value(self, other: "Estimate") -> float:
+        """The paired test that another model, on the same splits, does as well."""
+        defined = np.isfinite([self.score, other.score]).all()
+        return self.evidence().p_value(other.evidence()) if defined else np.nan
 
     @cached_property
     def failures(self) -> Failures:
@@ -144,12 +181,15 @@ class Estimate(Tabular):
         columns[self.measure.column] = self.scores
         return to_frame(columns).rename_axis("split")
 
-    def __repr__(self) -> str:
-        if self.failures:
-            return f"No estimate: {self.failures}"
+    def _summary(self) -> str:
         splits = len(self._tested)
         return (
             f"Held-out {self.measure.name} {self.measure.show(self.score)} "
             f"(95% interval {span(self.interval, self.measure.show)}) "
             f"over {splits} split{'s' * (splits > 1)}"
         )
+
+    def __repr__(self) -> str:
+        if self.failures:
+            return f"No estimate: {self.failures}"
+        return with_note(self._summary(), self.copies)

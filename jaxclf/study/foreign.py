@@ -33,9 +33,9 @@ class Foreign:
         if not is_classifier(estimator):
             raise TypeError(f"{type(estimator).__name__} is not a classifier.")
         self.estimator, self.data = clone(estimator), data
-        unset = [
-            n for n, v in estimator.get_params().items() if n.endswith("random_state") and v is None
-        ]
+        seeds = {n: v for n, v in estimator.get_params().items() if n.endswith("random_state")}
+        unset = [name for name, value in seeds.items() if value is None]
+        self.is_random, self.shares_generator = bool(seeds), _shares_generator(estimator)
         self.estimator.set_params(**dict.fromkeys(unset, int(seed[0] ^ seed[1])))
         self.final = RecitedPosteriors() if hasattr(estimator, "predict_proba") else Recited()
         self.x: Any = data.x
@@ -87,6 +87,20 @@ class Foreign:
         )
         priors = np.bincount(y, weight, len(classes))
         return scores, (priors / priors.sum()).astype(scores.dtype)
+
+
+def _shares_generator(estimator: Any) -> bool:
+    """Whether it may draw from a generator that all threads share, as LIBLINEAR and LIBSVM do."""
+    if isinstance(estimator, dict | list | tuple):
+        values = estimator.values() if isinstance(estimator, dict) else estimator
+        return any(map(_shares_generator, values))
+    if not is_foreign(estimator):
+        return isinstance(estimator, str) and estimator == "liblinear"
+    name, settings = type(estimator).__name__, estimator.get_params(deep=False)
+    unknown = not type(estimator).__module__.startswith("sklearn.")
+    by_default = name == "CalibratedClassifierCV" and settings["estimator"] is None
+    linear = name.startswith("LinearSV") or by_default
+    return unknown or linear or settings.get("probability") is True or _shares_generator(settings)
 
 
 def _scores(fitted: Any, x: Any) -> np.ndarray:

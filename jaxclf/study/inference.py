@@ -1,34 +1,10 @@
-"""Intervals and tests for errors measured on overlapping splits."""
+"""Ranks, and the correction of p-values for many tests."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from jaxclf.fitting.evaluation import CONFIDENCE
-
-
-def standard_error(values: np.ndarray, overlap: float) -> float:
-    """Nadeau and Bengio's √((1/J + n_test/n_train) s²), for the mean of J splits' values."""
-    if len(values) < 2 or not np.isfinite(values).all():
-        return np.nan
-    return float(np.sqrt((1 / len(values) + overlap) * np.var(values - values[0], ddof=1)))
-
-
-def half_width(values: np.ndarray, overlap: float) -> float:
-    """Half the 95% interval of the mean, with J - 1 degrees of freedom."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2) * standard_error(values, overlap))
-
-
-def paired_p_value(differences: np.ndarray, overlap: float) -> float:
-    """The two-sided corrected t-test that the mean difference is zero."""
-    from scipy.special import stdtr
-
-    mean, spread = abs(differences.mean()), standard_error(differences, overlap)
-    if spread == 0:
-        return float(mean == 0)
-    return float(2 * stdtr(len(differences) - 1, -mean / spread))
+LEVEL = 0.05
 
 
 def holm(p_values: Sequence[float] | np.ndarray) -> np.ndarray:

@@ -14,13 +14,13 @@ def inner_plans(study: Study, splits: Splitter, outer: Split) -> list[Plan]:
 
     They have one shape, so one program serves them all.
     """
-    live, data = np.flatnonzero(study.data.weight), study.data
-    counts = outer.training_counts(len(live))
+    counts = outer.training_counts(len(study.live))
+    groups = splits.group_of(study.data, study.cases.rows)
 
     def inner(number: int) -> Plan:
         rows, own = np.flatnonzero(counts[number]).astype(np.int32), counts[number]
         y = None if outer.y is None else outer.y[number]
-        plan = splits.plan(data if y is None else data.relabeled(live, y), study.seed, live[rows])
+        plan = splits.plan(study.cases, study.seed, rows, y)
 
         def take(numbers: np.ndarray) -> Split:
             split, tiled = plan.take(numbers), np.tile(own, (len(numbers), 1))
@@ -29,7 +29,8 @@ def inner_plans(study: Study, splits: Splitter, outer: Split) -> list[Plan]:
             labels = None if y is None else np.tile(y, (len(numbers), 1))
             return Split(np.append(rows, np.int32(-1))[split.test], tiled, y=labels)
 
-        return dataclasses.replace(plan, take=take, weight=plan.weight or own @ study.live.weight)
+        weight = plan.weight or own @ study.live.weight
+        return dataclasses.replace(plan, take=take, weight=weight, groups=groups)
 
     plans = list(map(inner, range(len(counts))))
     return [plan.widened(max(each.width for each in plans)) for plan in plans]

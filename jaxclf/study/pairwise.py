@@ -1,15 +1,18 @@
 """Tests between two classifiers on one data set (Dietterich, 1998)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 
 from jaxclf.fitting import checks, report
+from jaxclf.fitting.cases import Cases, with_note
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.fitted import Fitted, require_fitted
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.tabular import Tabular
+from jaxclf.fitting.uncertainty import Evidence, Range, Tests
 from jaxclf.study.estimates import Estimate
 from jaxclf.study.provenance import Provenance
 from jaxclf.study.setting import Options, Study
@@ -18,21 +21,16 @@ from jaxclf.study.splits import KFold
 
 @dataclass(frozen=True, repr=False, eq=False)
 class McNemar(Tabular):
-    """The exact test that two fitted rules err equally often.
+    """The test that two fitted rules err equally often.
 
     Attributes:
         counts: [2, 2] rows by whether the first is right or wrong (down), and the second (across).
+        p_value: two-sided. For separate rows it is exact, from the binomial law of those on which
+            just one is wrong. With groups or copies it is the paired test on the cases.
     """
 
     counts: np.ndarray
-
-    @property
-    def p_value(self) -> float:
-        """Two-sided, from the binomial law of the rows on which just one is wrong."""
-        from scipy.special import bdtr
-
-        fewer, more = sorted([int(self.counts[0, 1]), int(self.counts[1, 0])])
-        return min(2 * float(bdtr(fewer, fewer + more, 0.5)), 1.0)
+    p_value: float
 
     def to_frame(self) -> Any:
         """The counts."""
@@ -48,6 +46,8 @@ class McNemar(Tabular):
 
 def mcnemar(first: Fitted, second: Fitted, test: Data) -> McNemar:
     """Compare two fitted classifiers on rows that neither has seen. Weights must be whole."""
+    from scipy.special import bdtr
+
     checks.require_labels(test)
     if np.any(test.weight % 1):
         raise ValueError("McNemar's test counts rows, so their weights must be whole numbers.")
@@ -55,12 +55,22 @@ def mcnemar(first: Fitted, second: Fitted, test: Data) -> McNemar:
     for fitted in map(require_fitted, (first, second)):
         fitted.require_classifier()
         wrong.append(fitted.predict(test) != test.conform(fitted.schema, fitted.classes).y)
-    return McNemar(np.bincount(2 * wrong[0] + wrong[1], test.weight, 4).reshape(2, 2).astype(int))
+    counts = np.bincount(2 * wrong[0] + wrong[1], test.weight, 4).reshape(2, 2).astype(int)
+    cases = Cases.of(test)
+    if test.groups is None and cases.copies in (None, "separate"):
+        fewer, more = sorted([int(counts[0, 1]), int(counts[1, 0])])
+        return McNemar(counts, min(2 * float(bdtr(fewer, fewer + more, 0.5)), 1.0))
+    tests = Tests.of(cases, cases.live.groups)
+    one, other = (Evidence.of_mean(tests, each[cases.rows], Range(0, 1)) for each in wrong)
+    return McNemar(counts, one.p_value(other))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FiveByTwo(Tabular):
     """The test that two methods do equally well, from five repeats of two folds.
+
+    The five repeats share one sample, whose luck their spread does not show. So neither p-value
+    is ever less than that of the paired test on the cases.
 
     Attributes:
         first, second: their `Estimate`s.
@@ -79,6 +89,10 @@ class FiveByTwo(Tabular):
         """[5, 2] the first's error, or score, less the second's."""
         return (self.first.scores - self.second.scores).reshape(5, 2)
 
+    @cached_property
+    def _on_cases(self) -> float:
+        return self.first.p_value(self.second)
+
     def _over_variance(self, square: float) -> float:
         variance = np.var(self.differences, axis=1, ddof=1).mean()
         if variance == 0:
@@ -96,7 +110,7 @@ class FiveByTwo(Tabular):
         """Its two-sided p-value. It rests on one of the ten differences."""
         from scipy.special import stdtr
 
-        return float(2 * stdtr(5, -abs(self.t)))
+        return float(np.maximum(2 * stdtr(5, -abs(self.t)), self._on_cases))
 
     @property
     def f(self) -> float:
@@ -108,7 +122,7 @@ class FiveByTwo(Tabular):
         """Its p-value."""
         from scipy.special import fdtrc
 
-        return float(fdtrc(10, 5, self.f))
+        return float(np.maximum(fdtrc(10, 5, self.f), self._on_cases))
 
     def to_frame(self) -> Any:
         """A row for each split."""
@@ -118,11 +132,12 @@ class FiveByTwo(Tabular):
 
     def __repr__(self) -> str:
         measure = self.first.measure
-        return (
+        text = (
             f"Held-out {measure.name} {measure.show(self.first.score)} against "
             f"{measure.show(self.second.score)}: 5×2 F = {report.number(self.f)}, "
             f"p = {self.p_value:.3g} (t = {report.number(self.t)}, p = {self.t_p_value:.3g})"
         )
+        return with_note(text, self.first.copies)
 
 
 def five_by_two(

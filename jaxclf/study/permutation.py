@@ -1,7 +1,6 @@
 """Whether a classifier does better than it would with the labels shuffled."""
 
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,10 +11,10 @@ from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.tabular import Tabular
 from jaxclf.study.estimates import Estimate
-from jaxclf.study.given_splits import Splits, as_splitter
-from jaxclf.study.plans import Plan, Split, random_words, sorted_rows
+from jaxclf.study.given_splits import as_splitter
 from jaxclf.study.provenance import Provenance
 from jaxclf.study.setting import Options, Study
+from jaxclf.study.shuffles import shuffled
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -69,47 +68,24 @@ def permutation_test(
 ) -> PermutationTest:
     """Cross-validate with the true labels, and with many shuffles of them.
 
-    If the splits have groups, labels are shuffled within each group; or, if each group has one
-    label, among the groups.
+    If the splits have groups, those that have one label trade labels with each other. The others
+    trade with groups of their own size, and are shuffled within.
     """
     require_count("The number of permutations", permutations, 1)
     study, splitter = Study(data, key, **options), as_splitter(splits)
-    model, plan, y = study.bind(model), study.plan(splitter), study.live.labels
-    group = splitter.group_of(data, data.weight > 0)
-    follows = group is None and not isinstance(splitter, Splits)
-    kind, first = np.min_scalar_type(-len(data.classes)), plan.take(np.arange(plan.count))
-
-    def take(numbers: np.ndarray) -> Split:
-        shuffle, number = np.divmod(numbers, plan.count)
-        least, position = shuffle[0], shuffle - shuffle[0]
-        noise = random_words(np.append(study.seed, np.uint32(4)), least, position[-1] + 1, len(y))
-        each, position = np.unique(position, return_inverse=True)
-        source, test = _shuffles(noise[each], y, group), first.test[number]
-        if least == 0:
-            source[0] = np.arange(len(y))  # shuffle 0 leaves the labels as they are
-        if follows:  # the folds go with the labels, and so stay stratified
-            place = np.full((len(each), len(y) + 1), -1, np.int32)
-            np.put_along_axis(place, source, np.arange(len(y), dtype=np.int32), axis=1)
-            test = place[position[:, None], test]
-        counts = None if first.counts is None else first.counts[number]
-        return Split(test, counts, y=y.astype(kind)[source][position])
-
-    shuffled: Plan = dataclasses.replace(plan, repeats=plan.repeats * (permutations + 1), take=take)
-    table = study.table([model], shuffled, study.scorer(plan))
-    parts = (slice(i, i + plan.count) for i in range(0, shuffled.count, plan.count))
-    true, *others = (study.estimate(table.row(0, part), plan) for part in parts)
+    study = study.of_whole_cases(splitter.group_of(data, study.cases.rows))
+    model, plan = study.bind(model), study.plan(splitter)
+    every = shuffled(study.cases, splitter, plan, study.seed, permutations)
+    results = study.results([model], every, study.scorer(plan))
+    true, starts = results.estimate(0, plan), range(plan.count, every.count, plan.count)
     true.failures.warn()
-    return PermutationTest(true, np.array([estimate.score for estimate in others]))
+    by_class = study.stakes.priors is not None or study.measure.total == "balanced"
+    if plan.groups is None or study.measure.on_host or not by_class:
+        return PermutationTest(true, np.array([results.estimate(0, plan, i).score for i in starts]))
 
+    def reweighed(start: int) -> float:
+        """Groups that trade labels change the classes' sizes, and so their rows' weights."""
+        part = replace(plan, width=every.width, take=lambda numbers: every.take(numbers + start))
+        return results.estimate(0, part, start).recounted()
 
-def _shuffles(noise: np.ndarray, y: np.ndarray, group: np.ndarray | None) -> np.ndarray:
-    """[shuffles, n] the row whose label each row takes, from as many random words."""
-    order = sorted_rows if len(y) <= 4096 else np.argsort  # among more, the high bits could tie
-    if group is None:
-        return order(noise)
-    leaders = np.unique(group, return_index=True)[1]
-    if np.all(y == y[leaders][group]):
-        return leaders[order(noise[:, : len(leaders)])][:, group]
-    source = np.empty(noise.shape, int)
-    source[:, np.argsort(group, kind="stable")] = np.lexsort(np.broadcast_arrays(noise, group))
-    return source
+    return PermutationTest(true, np.array(list(map(reweighed, starts))))

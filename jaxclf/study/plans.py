@@ -65,8 +65,11 @@ class Split(Record):
         )
         return kept[:, :-1] if self.counts is None else kept[:, :-1] * self.counts
 
-    def judged(self, i: int, data: Data, training: bool) -> tuple[np.ndarray, np.ndarray]:
-        """On the host, the class indices and weights of split i's test or training rows."""
+    def judged(self, i: Any, data: Data, training: bool) -> tuple[np.ndarray, np.ndarray]:
+        """On the host, the class indices and weights of split i's training rows or test rows.
+
+        For test rows, i may be a slice.
+        """
         y = data.labels if self.y is None else self.y[i]
         if training:
             return y, data.weight * jax.tree.map(lambda a: a[i : i + 1], self).training_counts(
@@ -74,8 +77,10 @@ class Split(Record):
             )[0]
         if self.test is None:
             return y, data.weight
-        rows, counts = self.test[i], 1 if self.counts is None else self.counts[i, self.test[i]]
-        return y[rows], np.where(rows >= 0, data.weight[rows] * counts, 0)
+        rows = self.test[i]
+        counts = 1 if self.counts is None else np.take_along_axis(self.counts[i], rows, -1)
+        y = y[rows] if self.y is None else np.take_along_axis(y, rows, -1)
+        return y, np.where(rows >= 0, data.weight[rows] * counts, 0)
 
 
 def in_turn(width: int, batch: Batch) -> bool:
@@ -100,6 +105,8 @@ class Plan:
         take: gives the stack of the splits with the given rising numbers.
         partition: whether the folds of a repeat test, once, every row that is not absent.
         weight: that of a split's training and test rows together, if some rows are absent.
+        groups: each row's, if the splits keep groups whole.
+        parts: the plans that it joins.
     """
 
     repeats: int
@@ -108,6 +115,8 @@ class Plan:
     take: Callable[[np.ndarray], Split]
     partition: bool = False
     weight: Any = None
+    groups: Any = None
+    parts: Sequence["Plan"] = ()
 
     @classmethod
     def of_all(cls, rows: int) -> "Plan":
@@ -133,6 +142,32 @@ class Plan:
     def binary(self) -> bool:
         """Whether weights of 0 and 1 stay so."""
         return self.sample.counts is None or self.sample.counts.dtype == bool
+
+    @property
+    def pools(self) -> np.ndarray:
+        """[count] a number for the splits that are scored together: a repeat's, or else all."""
+        if not self.parts:
+            return np.arange(self.count) // (self.folds if self.folds > 1 else self.count)
+        each = [part.pools for part in self.parts]
+        starts = np.cumsum([0] + [own[-1] + 1 for own in each[:-1]])
+        return np.concatenate([own + start for own, start in zip(each, starts, strict=True)])
+
+    def spread(self, case: np.ndarray) -> "Plan":
+        """A plan of cases as one of their rows. `case` numbers each row's."""
+        sizes, members = np.append(np.bincount(case), 0), np.argsort(case, kind="stable")
+        blocks = np.array_split(np.arange(self.count), -(-self.count * self.width // 2**20))
+        tests = (self.take(numbers).test for numbers in blocks if len(numbers))
+        width, ends = int(max(sizes[test].sum(axis=1).max() for test in tests)), np.cumsum(sizes)
+
+        def take(numbers: np.ndarray) -> Split:
+            tested = self.take(numbers).test
+            each, test = sizes[tested], np.full((len(numbers), width), -1, np.int32)
+            offsets = np.repeat(ends[tested].ravel() - np.cumsum(each), each.ravel())
+            filled = np.arange(width) < each.sum(axis=1, keepdims=True)
+            test[filled] = members[offsets + np.arange(len(offsets))]
+            return Split(test)
+
+        return replace(self, width=width, take=take)
 
     def tests(self, rows: int) -> np.ndarray:
         """[rows] in proportion to how often each is tested."""
@@ -172,7 +207,7 @@ def joined(plans: Sequence[Plan]) -> Plan:
 
     alike = all(plan.partition and plan.folds == plans[0].folds for plan in plans)
     folds = plans[0].folds if alike else 1
-    return Plan(int(starts[-1]) // folds, folds, plans[0].width, take, alike)
+    return Plan(int(starts[-1]) // folds, folds, plans[0].width, take, alike, parts=plans)
 
 
 def random_words(seed: np.ndarray, first: int, count: int, length: int) -> np.ndarray:
@@ -194,7 +229,7 @@ def bootstrap_plan(
 ) -> Plan:
     """Split 0 trains on every row once, and each later one on n draws with replacement.
 
-    With groups, it is these that are drawn.
+    With groups, or numbers that the rows of a case share, it is these that are drawn.
     """
     if groups is not None:
         found, group = np.unique(groups, return_inverse=True)

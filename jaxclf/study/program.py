@@ -30,6 +30,11 @@ class Scorer(Record):
         """The named results of one fit."""
         raise NotImplementedError
 
+    @property
+    def essential(self) -> Any:
+        """Itself, less the requests that a checkpoint need not have met."""
+        return self
+
 
 class Layout(NamedTuple):
     """What is static in a program, besides the shapes of its inputs.

@@ -13,8 +13,9 @@ from jaxclf.fitting.data import Data
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.tabular import Tabular
 from jaxclf.study import inference
-from jaxclf.study.comparison import LEVEL, Comparison, compare
+from jaxclf.study.comparison import Comparison, compare
 from jaxclf.study.engine import own_checkpoint
+from jaxclf.study.inference import LEVEL
 from jaxclf.study.measures import ERROR, Measure
 from jaxclf.study.provenance import Provenance
 from jaxclf.study.setting import Options

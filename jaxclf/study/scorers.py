@@ -1,5 +1,6 @@
 """What is measured on each fit, inside the compiled program."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -36,9 +37,16 @@ class Totals(Scorer):
 
     Attributes:
         training: also give them for the training rows, under names that begin `training_`.
+        by_row: the name of the total for which intervals are wanted, if any are. Each test row's
+            answers are then given too, and its `losses` unless they follow from those.
     """
 
     training: bool
+    by_row: str | None = dataclasses.field(default=None, kw_only=True)
+
+    @property
+    def essential(self) -> Any:
+        return self.replace(by_row=None)
 
     def totals(self, model: Any, state: Any, rows: Batch) -> dict[str, Array]:
         """The sums over some rows."""
@@ -47,7 +55,8 @@ class Totals(Scorer):
     def measure(self, model: Any, state: Any, batch: Batch, split: Split) -> dict[str, Array]:
         rows = split.testing(batch)
         results = self.totals(model, state, rows) | {"held_out": rows.weight.sum()}
-        learned = self.totals(model, state, split.training(batch)) if self.training else {}
+        plain = self.essential
+        learned = plain.totals(model, state, split.training(batch)) if self.training else {}
         return results | {f"training_{name}": value for name, value in learned.items()}
 
 
@@ -89,19 +98,23 @@ class HeldOut(Totals):
             log_posterior = jax.nn.log_softmax(scores, 0)
             posterior, own = jnp.exp(log_posterior), rows.indicators().T & (weight[None] > 0)
             decided = predicted if costs is None else decide(posterior.T, costs)
-            more["log_loss"] = -jnp.sum(weight[None] * jnp.where(own, log_posterior, 0))
-            more["brier"] = jnp.sum(weight[None] * (posterior - own.astype(weight.dtype)) ** 2)
+            losses = {
+                "log_loss": -jnp.sum(jnp.where(own, log_posterior, 0), axis=0),
+                "brier": jnp.sum((posterior - own.astype(weight.dtype)) ** 2, axis=0),
+            }
+            more |= {name: jnp.sum(weight * each) for name, each in losses.items()}
+            more |= {"losses": losses[self.by_row]} if self.by_row in losses else {}
             more["posteriors"] = posterior.T
         if "evidence" in self.wanted:
             more["evidence"] = _against_the_rest(scores, probabilistic).T
         if costs is not None:
-            results["cost"], more["decisions"] = (
-                jnp.sum(charge(weight, costs[rows.y, decided])),
-                decided,
-            )
+            results["cost"] = jnp.sum(charge(weight, costs[rows.y, decided]))
+            more["decisions"] = decided.astype(np.min_scalar_type(-costs.shape[1]))
+            wrong = (decided != rows.y) & (decided < rows.classes)
         if self.balance is not None:
             results["balanced"] = jnp.sum(jnp.where(wrong, rows.weight * self.balance[rows.y], 0))
-        return results | {name: more[name] for name in self.wanted if name in more}
+        wanted = self.wanted + ("predictions", "decisions", "losses") * bool(self.by_row)
+        return results | {name: more[name] for name in wanted if name in more}
 
 
 def _against_the_rest(scores: Array, probabilistic: bool) -> Array:
@@ -116,7 +129,8 @@ class Reconstruction(Totals):
 
     def totals(self, model: Any, state: Any, rows: Batch) -> dict[str, Array]:
         errors = jnp.where(rows.weight > 0, model.squared_error(state, rows.x), 0)
-        return {"tested": rows.weight.sum(), "wrong": rows.weight @ errors}
+        totals = {"tested": rows.weight.sum(), "wrong": rows.weight @ errors}
+        return totals | ({"losses": errors} if self.by_row else {})
 
 
 class Decisions(Scorer):

@@ -11,7 +11,7 @@ from jaxclf.fitting.checks import require_count
 from jaxclf.study import inference
 from jaxclf.study.estimates import Estimate
 from jaxclf.study.plans import Plan, joined
-from jaxclf.study.program import Scorer
+from jaxclf.study.scorers import Totals
 from jaxclf.study.setting import Study
 
 MOST_CANDIDATES = 1_000_000
@@ -73,7 +73,7 @@ class Outcome(NamedTuple):
 
 
 def search(
-    study: Study, models: Sequence[Any], plans: Sequence[Plan], scorer: Scorer, halving: int | None
+    study: Study, models: Sequence[Any], plans: Sequence[Plan], scorer: Totals, halving: int | None
 ) -> list[Outcome]:
     """Judge the models on each of the plans, all at once.
 
@@ -85,15 +85,17 @@ def search(
         tried = np.unique(alive)
         shortened = [_shortened(models[i], share) for i in tried]
         if len(tried) == alive.shape[1]:
-            table, parts = study.table(shortened, joined(plans), scorer), _spans(plans)
-            rows = [table.row(i, part) for part in parts for i in range(len(tried))]
+            results = study.results(shortened, joined(plans), scorer)
+            found = [
+                results.estimate(i, *part) for part in _parts(plans) for i in range(len(tried))
+            ]
         else:  # the plans have kept different candidates
             each = [plan for plan in plans for _ in alive[0]]
             choice = np.repeat(np.searchsorted(tried, alive.ravel()), [plan.count for plan in each])
-            table = study.table(shortened, joined(each), scorer, choice)
-            rows = [table.row(0, part) for part in _spans(each)]
-        for ((group, _), i), row in zip(np.ndenumerate(alive), rows, strict=True):
-            outcomes[group].estimates[i] = study.estimate(row, plans[group])
+            results = study.results(shortened, joined(each), scorer, choice)
+            found = [results.estimate(0, *part) for part in _parts(each)]
+        for ((group, _), i), estimate in zip(np.ndenumerate(alive), found, strict=True):
+            outcomes[group].estimates[i] = estimate
             outcomes[group].shares[i] = share
         if halving and share < 1:
             kept = -(-alive.shape[1] // halving)
@@ -106,9 +108,11 @@ def _best(outcome: Outcome, among: np.ndarray, count: int) -> np.ndarray:
     return np.sort(among[inference.ranking(losses)[:count]])
 
 
-def _spans(plans: Sequence[Plan]) -> list[slice]:
-    ends = np.cumsum([plan.count for plan in plans])
-    return [slice(end - plan.count, end) for end, plan in zip(ends, plans, strict=True)]
+def _parts(plans: Sequence[Plan]) -> list[tuple[Plan, int]]:
+    """Each plan, and where it starts when they are joined."""
+    return list(
+        zip(plans, itertools.accumulate((plan.count for plan in plans), initial=0), strict=False)
+    )
 
 
 def _shares(models: Sequence[Any], halving: int | None) -> list[float]:

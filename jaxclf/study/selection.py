@@ -116,7 +116,7 @@ def select_variables(
     require_count("most", most, 1)
     require_count("The patience", patience, 1)
     model, folds = study.bind(model), study.plan(splits if outer is None else outer)
-    scorer = study.scorer(folds)
+    scorer = study.scorer(folds, intervals=False)
 
     @functools.lru_cache(4096)  # the searches mostly try the same subsets
     def built(marks: bytes) -> Model:
@@ -130,8 +130,8 @@ def select_variables(
 
         def judge(masks: np.ndarray) -> np.ndarray:
             models = list(map(behind, np.resize(masks, (p, p))))  # always p, for one program
-            table = study.table(models, plan, scorer)
-            return np.array([study.estimate(table.row(i), plan).loss for i in range(len(masks))])
+            results = study.results(models, plan, scorer)
+            return np.array([results.estimate(i).loss for i in range(len(masks))])
 
         return _search(judge, p, direction == "forward", most, patience)
 
@@ -139,8 +139,8 @@ def select_variables(
     and_all = Split(counts=np.vstack([counts, np.ones(n, bool)]))
     searches = list(map(search, nesting.inner_plans(study, splits, and_all)))
     *masks, mask = (rounds[_best(rounds, most)].mask for rounds in searches)
-    table = study.table(list(map(behind, masks)), folds, scorer, np.arange(folds.count))
-    estimate = study.estimate(table.row(0), folds)
+    chosen = list(map(behind, masks))
+    estimate = study.results(chosen, folds, None, np.arange(folds.count)).estimate(0)
     if np.isnan([each.loss for each in searches[-1]]).all():
         raise ValueError(f"The model failed on every subset. On outer folds, {estimate.failures}")
     estimate.failures.warn()

@@ -10,6 +10,7 @@ import numpy as np
 from jaxclf.core.decisions import Policy
 from jaxclf.core.model import Classifier
 from jaxclf.fitting import checks
+from jaxclf.fitting.cases import Cases
 from jaxclf.fitting.checks import makes_codes
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.procedure import Procedure
@@ -20,11 +21,10 @@ from jaxclf.study.foreign import Foreign, is_foreign
 from jaxclf.study.given_splits import as_splitter
 from jaxclf.study.jobs import Chunk, Job
 from jaxclf.study.measures import SQUARED_ERROR, measure_of
-from jaxclf.study.plans import Plan
-from jaxclf.study.program import Scorer
+from jaxclf.study.plans import Plan, bootstrap_plan
 from jaxclf.study.provenance import Provenance
-from jaxclf.study.scorers import HeldOut, Reconstruction
-from jaxclf.study.tallies import Table
+from jaxclf.study.results import Results
+from jaxclf.study.scorers import HeldOut, Reconstruction, Totals
 
 
 class Resources(TypedDict, total=False):
@@ -60,7 +60,7 @@ class Study:
     """Checks a study's arguments, and turns its models and splits into estimates.
 
     Attributes:
-        live: the rows of positive weight.
+        cases: the data's independent cases.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class Study:
             self.data = data = data.unlabeled()
         else:
             checks.require_two_classes(data)
-        self.live = data if data.weight.all() else data[data.weight > 0]
+        self.cases = Cases.of(data)
         self._judge_by(*(options.pop(name, None) for name in ("costs", "priors", "score")))
         self.engine = Engine(self.live, self.seed, self.provenance, **options)
 
@@ -89,6 +89,32 @@ class Study:
         """The same study under other costs, priors or score."""
         other = copy.copy(self)
         other._judge_by(**options)
+        return other
+
+    def of_whole_cases(self, groups: np.ndarray | None) -> Self:
+        """The same study, with the copies that are one case as one row."""
+        if self.cases.case is None:
+            return self
+        other = copy.copy(self)
+        other.cases = self.cases.merged(groups)
+        other.engine = self.engine.on(other.live)
+        return other
+
+    @property
+    def live(self) -> Data:
+        """The rows on which the fits run."""
+        return self.cases.live
+
+    def detached(self) -> Self:
+        """The same study without its engine, for a result to keep. `resumed` gives it a new one."""
+        other = copy.copy(self)
+        del other.engine
+        return other
+
+    def resumed(self, memory: float) -> Self:
+        """With an engine on this host alone, and no checkpoint."""
+        other = copy.copy(self)
+        other.engine = Engine(self.live, self.seed, self.provenance, memory)
         return other
 
     def bind(self, model: Any) -> Any:
@@ -112,12 +138,22 @@ class Study:
 
     def plan(self, splits: Any) -> Plan:
         """The plan of some splits; by default ten stratified folds."""
-        return as_splitter(splits).plan(self.data, self.seed)
+        return as_splitter(splits).plan(self.cases, self.seed)
 
-    def scorer(self, plan: Plan, *wanted: str, training: bool = False) -> Scorer:
-        """What to measure on each fit of the plan, with these further results."""
+    def replicates(self, count: int) -> Plan:
+        """The plan of a bootstrap, which draws the groups, or else the cases."""
+        return bootstrap_plan(len(self.live), count, self.seed, self.cases.units(self.live.groups))
+
+    def scorer(
+        self, plan: Plan, *wanted: str, training: bool = False, intervals: bool = True
+    ) -> Totals:
+        """What to measure on each fit of the plan, with these further results.
+
+        Without `intervals` it is quicker, and an interval that is wanted after all costs new fits.
+        """
+        by_row = self.measure.total if intervals else None
         if self.unlabeled:
-            return Reconstruction(training)
+            return Reconstruction(training, by_row=by_row)
         needs, priors = self.measure.needs, self.stakes.priors
         by_prior = balance = None
         if priors is not None or needs == "balanced":
@@ -128,9 +164,13 @@ class Study:
             )
             by_prior = None if priors is None else self.stakes.class_weights(sizes)
             balance = sizes.sum() / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, np.inf)
+        if needs != "balanced":
+            balance = None
+        elif self.stakes.costs is not None:
+            wanted += ("decisions",)
         wanted = tuple(sorted({*wanted, needs or ""} - {""}))
         policy = Policy(self.stakes.costs, priors)
-        return HeldOut(training, policy, by_prior, balance if needs == "balanced" else None, wanted)
+        return HeldOut(training, policy, by_prior, balance, wanted, by_row=by_row)
 
     def run(self, jobs: Sequence[Job]) -> None:
         """Do the jobs. A procedure first chooses a model for each split."""
@@ -173,29 +213,20 @@ class Study:
         self,
         models: Sequence[Any],
         plan: Plan,
-        scorer: Scorer | None = None,
+        scorer: Totals | None = None,
         choice: np.ndarray | None = None,
-    ) -> tuple[Job, Table]:
-        """A job, and the table that it fills."""
-        table = Table(len(models) if choice is None else 1, plan.count)
+    ) -> tuple[Job, Results]:
+        """A job, and the results that it fills."""
+        results = Results(self, models, plan, scorer or self.scorer(plan), choice)
+        return Job(models, plan, results.scorer, results.collect, choice), results
 
-        def collect(chunk: Chunk) -> None:
-            table.collect(self.measure.completed(chunk, self.live))
-
-        return Job(models, plan, scorer or self.scorer(plan), collect, choice), table
-
-    def table(self, *arguments: Any) -> Table:
-        """The table of one such job, once it is done."""
-        job, table = self.job(*arguments)
+    def results(self, *arguments: Any) -> Results:
+        """Those of one such job, once it is done."""
+        job, results = self.job(*arguments)
         self.run([job])
-        return table
-
-    def estimate(self, results: dict[str, np.ndarray], plan: Plan) -> Estimate:
-        """From a row of a table."""
-        weight = self.live.weight.sum() if plan.weight is None else plan.weight
-        return Estimate(self.stakes, self.measure, self.provenance, float(weight), results)
+        return results
 
     def estimates(self, models: Sequence[Any], plan: Plan) -> list[Estimate]:
         """Each model's, on the plan's splits."""
-        table = self.table(models, plan)
-        return [self.estimate(table.row(i), plan) for i in range(len(models))]
+        results = self.results(models, plan)
+        return [results.estimate(i) for i in range(len(models))]

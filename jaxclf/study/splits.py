@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from jaxclf.fitting import checks
+from jaxclf.fitting.cases import Cases
 from jaxclf.fitting.checks import require_count
+from jaxclf.fitting.copies import first_members, numbered
 from jaxclf.fitting.data import Data
 from jaxclf.study.plans import Plan, Split, random_words, sorted_rows
 
@@ -17,17 +19,24 @@ class Splitter:
     """The base of `KFold`, `LeaveOneOut` and `HoldOut`.
 
     Rows of weight zero are in no split. With `groups`, one value for each row, all the
-    rows of a group stay on one side; by default the groups are the data's own.
+    rows of a group stay on one side; by default the groups are the data's own. Without
+    groups, so do the copies of a row, unless they are separate cases.
     """
 
     groups: Any = field(default=None, kw_only=True, repr=False)
 
-    def plan(self, data: Data, seed: np.ndarray, rows: np.ndarray | None = None) -> Plan:
-        """The splits of the data's live rows, or of the given ones among them."""
-        live = data.weight > 0 if rows is None else np.bincount(rows, minlength=len(data)) > 0
-        if (group := self.group_of(data, live)) is None:
-            return self._of_rows(data.labels[live], seed)
-        return self._of_groups(data.labels[live], group, seed)
+    def plan(
+        self, cases: Cases, seed: np.ndarray, among: Any = None, y: np.ndarray | None = None
+    ) -> Plan:
+        """The splits of the live rows, or of those at some positions, with other labels if any."""
+        among = slice(None) if among is None else among
+        y, weight = (cases.live.labels if y is None else y)[among], cases.live.weight[among]
+        if (group := self.group_of(cases.table, cases.rows[among])) is not None:
+            return self.of_groups(y[None], weight[None], group, seed)
+        if cases.case is None:
+            return self._of_rows(y, seed)
+        case = numbered(cases.case[among])
+        return self._of_rows(y[first_members(case)], seed).spread(case)
 
     def group_of(self, data: Data, rows: np.ndarray) -> np.ndarray | None:
         """The index of each of these rows' group, if they have any."""
@@ -35,8 +44,12 @@ class Splitter:
         return None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
 
     def split(self, data: Data, key: checks.Key = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The training and the test indices of each split that a study with this key makes."""
-        plan, live = self.plan(data, checks.key_bits(key)), np.flatnonzero(data.weight)
+        """The training and the test indices of each split that a study with this key makes.
+
+        A row whose weight counts separate cases is named once for each of them.
+        """
+        cases = Cases.of(data)
+        plan, live = self.plan(cases, checks.key_bits(key)), cases.rows
         for number in range(plan.count):
             split = plan.take(np.array([number]))
             training = np.repeat(live, split.training_counts(len(live))[0])
@@ -45,7 +58,10 @@ class Splitter:
     def _of_rows(self, y: np.ndarray, seed: np.ndarray) -> Plan:
         raise NotImplementedError
 
-    def _of_groups(self, y: np.ndarray, group: np.ndarray, seed: np.ndarray) -> Plan:
+    def of_groups(
+        self, y: np.ndarray, weight: np.ndarray, group: np.ndarray, seed: np.ndarray
+    ) -> Plan:
+        """The splits of whole groups under each of some [labelings, n], one after another."""
         raise NotImplementedError
 
 
@@ -69,7 +85,7 @@ class KFold(Splitter):
         if self.folds > count:
             raise ValueError(
                 f"There are more folds ({self.folds}) than {what} ({count}). "
-                f"Use at most {count} folds, or LeaveOneOut."
+                f"Use at most {count} folds, or LeaveOneOut. Copies of a measurement count once."
             )
 
     def _of_rows(self, y: np.ndarray, seed: np.ndarray) -> Plan:
@@ -83,10 +99,12 @@ class KFold(Splitter):
 
         return _repeated(self.repeats, self.folds, width, deal, partition=True)
 
-    def _of_groups(self, y: np.ndarray, group: np.ndarray, seed: np.ndarray) -> Plan:
+    def of_groups(
+        self, y: np.ndarray, weight: np.ndarray, group: np.ndarray, seed: np.ndarray
+    ) -> Plan:
         self._require_enough(group.max() + 1, "groups")
         shares = np.ones(self.folds)
-        fold = _deal_groups(y * self.stratified, group, shares, seed, self.repeats)
+        fold = _deal_groups(y * self.stratified, weight, group, shares, seed, self.repeats)
         return _by_group(fold, group, self.folds, partition=True)
 
 
@@ -97,10 +115,12 @@ class LeaveOneOut(Splitter):
     def _of_rows(self, y: np.ndarray, seed: np.ndarray) -> Plan:
         return Plan(1, len(y), 1, lambda rows: Split(rows[:, None].astype(np.int32)), True)
 
-    def _of_groups(self, y: np.ndarray, group: np.ndarray, seed: np.ndarray) -> Plan:
+    def of_groups(
+        self, y: np.ndarray, weight: np.ndarray, group: np.ndarray, seed: np.ndarray
+    ) -> Plan:
         _require_two(group)
         groups = int(group.max()) + 1
-        return _by_group(np.arange(groups)[None], group, groups, partition=True)
+        return _by_group(np.tile(np.arange(groups), (len(y), 1)), group, groups, partition=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,10 +147,12 @@ class HoldOut(Splitter):
 
         return _repeated(self.repeats, 1, width, deal, partition=False)
 
-    def _of_groups(self, y: np.ndarray, group: np.ndarray, seed: np.ndarray) -> Plan:
+    def of_groups(
+        self, y: np.ndarray, weight: np.ndarray, group: np.ndarray, seed: np.ndarray
+    ) -> Plan:
         _require_two(group)
         shares = np.array([self.fraction, 1 - self.fraction])
-        fold = _deal_groups(y * self.stratified, group, shares, seed, self.repeats)
+        fold = _deal_groups(y * self.stratified, weight, group, shares, seed, self.repeats)
         return _by_group(fold, group, 1, partition=False)
 
 
@@ -160,21 +182,29 @@ def _shuffled_by_class(y: np.ndarray, seed: np.ndarray, first: int, count: int) 
 
 
 def _deal_groups(
-    y: np.ndarray, group: np.ndarray, shares: np.ndarray, seed: np.ndarray, repeats: int
+    y: np.ndarray,
+    weight: np.ndarray,
+    group: np.ndarray,
+    shares: np.ndarray,
+    seed: np.ndarray,
+    repeats: int,
 ) -> np.ndarray:
-    """[repeats, groups] folds. Each group joins the fold that most lacks its classes."""
-    sizes = np.zeros((group.max() + 1, y.max() + 1))
-    np.add.at(sizes, (group, y), 1)
-    rarity = sizes / np.maximum(sizes.sum(axis=0), 1)
-    noise = random_words(seed, 0, repeats, len(sizes)) / 2.0**64
-    order = np.argsort(-sizes.sum(axis=1) * (1 + noise), axis=1)  # large ones tend to go first
-    filled, each = np.zeros((repeats, len(shares), sizes.shape[1])), np.arange(repeats)
-    fold = np.empty(order.shape, np.int32)
+    """[labelings × repeats, groups] folds. A group joins the fold that most lacks its classes."""
+    shape = len(y), int(group.max()) + 1, int(y.max()) + 1
+    cells = np.ravel_multi_index((np.arange(len(y))[:, None], group[None], y), shape)
+    counts = None if np.any(weight % 1) else weight.ravel()
+    sizes = np.bincount(cells.ravel(), counts, np.prod(shape)).reshape(shape)
+    rarity = sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1)
+    noise = random_words(seed, 0, repeats, shape[1]) / 2.0**64
+    # Large groups tend to go first.
+    order = np.argsort(-sizes.sum(axis=2)[:, None] * (1 + noise), axis=2).reshape(-1, shape[1])
+    filled, each = np.zeros((len(order), len(shares), shape[2])), np.arange(len(order))
+    fold, own = np.empty(order.shape, np.int32), each // repeats
     for chosen in order.T:
         # Among folds that lack them equally, the emptiest wins, so that none stays empty.
-        crowding = np.einsum("rfk,rk->rf", filled, rarity[chosen] + 1e-9) / shares
+        crowding = np.einsum("rfk,rk->rf", filled, rarity[own, chosen] + 1e-9) / shares
         fold[each, chosen] = crowding.argmin(axis=1)
-        filled[each, fold[each, chosen]] += sizes[chosen]
+        filled[each, fold[each, chosen]] += sizes[own, chosen]
     return fold
 
 
@@ -190,4 +220,4 @@ def _by_group(fold: np.ndarray, group: np.ndarray, folds: int, partition: bool) 
             rows[: len(members)] = members
         return Split(test)
 
-    return Plan(len(fold), int(folds), width, take, partition)
+    return Plan(len(fold), int(folds), width, take, partition, groups=group)

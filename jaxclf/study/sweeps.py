@@ -9,13 +9,14 @@ from typing import Any, Unpack
 import numpy as np
 
 from jaxclf.fitting import checks, report
+from jaxclf.fitting.cases import with_note
 from jaxclf.fitting.checks import makes_codes
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.fitted import Fitted
 from jaxclf.fitting.frames import to_frame
 from jaxclf.fitting.front_door import fit
 from jaxclf.fitting.tabular import Tabular
-from jaxclf.study import inference, searches
+from jaxclf.study import inference, searches, winner
 from jaxclf.study.estimates import Estimate
 from jaxclf.study.provenance import Provenance
 from jaxclf.study.setting import Options, Study
@@ -89,6 +90,16 @@ class Sweep(Tabular):
     def best(self) -> dict[str, Any]:
         """The best candidate's values."""
         return self.candidates[self.best_index]
+
+    @cached_property
+    def selected(self) -> winner.Selected:
+        """The `error` and `interval` to expect of the best. Its own are flattered by its luck."""
+        return winner.selected([self.estimates[i] for i in (self.best_index, *self._ranking[1:])])
+
+    @property
+    def copies(self) -> str | None:
+        """What became of the copies of a row, as in an `Estimate`."""
+        return self.estimates[0].copies
 
     @property
     def best_model(self) -> Any:
@@ -167,11 +178,11 @@ class Sweep(Tabular):
             lines.append(f"... and {len(self.models) - _ROWS_SHOWN} more, in to_frame().")
         if failures := [estimate.failures for estimate in self.estimates if estimate.failures]:
             lines.append(f"Failed candidates: {len(failures)}. For the first, {failures[0]}")
-        lines.append(
-            f"The best {measure.name} is optimistic, since the same splits chose it. "
-            "For an honest one, cross-validate jaxclf.Tuned."
-        )
-        return "\n".join(lines)
+        if not self.estimates[self._ranking[0]].failures:
+            lines.append(
+                f"The top row is optimistic, since these splits chose it.\n{self.selected}"
+            )
+        return with_note("\n".join(lines), self.copies)
 
 
 def sweep(

@@ -102,12 +102,11 @@ class Tuned(Procedure):
         inner = study.judged_by(**self._judging) if self._judging else study
         models = [inner.bind(self.model.replace(**changes)) for changes in tried]
         size = max(min(_AT_ONCE // len(study.live), _MOST_ESTIMATES // len(models)), 1)
+        scorer = inner.scorer(Plan.of_all(len(study.live)), intervals=self.rule != "best")
         chosen = []
         for part in np.array_split(numbers, -(-len(numbers) // size)):
             plans = nesting.inner_plans(study, self.splits, plan.take(part))
-            for outcome in searches.search(
-                inner, models, plans, inner.scorer(Plan.of_all(len(study.live))), self.halving
-            ):
+            for outcome in searches.search(inner, models, plans, scorer, self.halving):
                 result = Sweep(dict(self.grid), tried, models, *outcome, study.data)
                 # If all failed, the outer fit is left to fail or not by itself.
                 chosen.append(

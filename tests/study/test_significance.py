@@ -4,17 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import blobs
+from sklearn.model_selection import GroupKFold
+from support import at_most, blobs
 
 import jaxclf as jc
 
 DATA = jc.Data(*blobs(60, 4))
 
 
-def at_most_its_level(p_values, level=0.05):
-    """Whether the rejections are as few as a test of that level could well give."""
-    rejections = int(np.sum(np.array(p_values) <= level))
-    return stats.binomtest(rejections, len(p_values), level, alternative="greater").pvalue > 0.01
+def at_most_its_level(p_values):
+    return at_most(np.array(p_values) <= 0.05)
 
 
 def twins(seed, n=80):
@@ -41,8 +40,10 @@ def test_the_five_by_two_test_is_its_formula_and_keeps_its_level():
     gaps = (results[0].first.errors - results[0].second.errors).reshape(5, 2)
     spread = np.sum((gaps - gaps.mean(axis=1, keepdims=True)) ** 2)
     t, f = gaps[0, 0] / np.sqrt(spread / 5), np.sum(gaps**2) / (2 * spread)
-    assert results[0].t_p_value == pytest.approx(2 * stats.t(5).sf(abs(t)))
-    assert results[0].p_value == pytest.approx(stats.f(10, 5).sf(f))
+    least = results[0].first.p_value(results[0].second)
+    assert results[0].t_p_value == pytest.approx(max(2 * stats.t(5).sf(abs(t)), least))
+    assert results[0].p_value == pytest.approx(max(stats.f(10, 5).sf(f), least))
+    assert (results[0].t, results[0].f) == pytest.approx((t, f))
     assert at_most_its_level([result.p_value for result in results])
     assert jc.five_by_two(jc.LDA(), jc.Majority(), DATA).p_value < 0.01
 
@@ -118,3 +119,48 @@ def test_a_result_records_what_repeats_it():
     assert (again.provenance, again.errors.tolist()) == (first.provenance, first.errors.tolist())
     assert first.provenance.versions["numpy"] == np.__version__
     assert jc.bootstrap(jc.LDA(), DATA[1:], 5).provenance.data_hash != first.provenance.data_hash
+
+
+GROUP = np.arange(60) // 3
+UNEVEN = np.repeat(np.arange(12), [2, 3, 10] * 4)
+
+
+@pytest.mark.parametrize(
+    ("group", "splits", "options"),
+    [
+        (GROUP, jc.KFold(10), {}),
+        (UNEVEN, jc.KFold(3), {"priors": [1, 1]}),
+        (GROUP, "pairs", {}),
+        (None, "pairs", {}),
+    ],
+)
+def test_the_permutation_test_is_exact_under_groups_and_stratification(group, splits, options):
+    def p_value(seed):
+        random = np.random.default_rng(seed)
+        y = (
+            random.permutation(60) % 2
+            if group is None
+            else random.permutation(group[-1] + 1)[group] % 2
+        )
+        data = jc.Data(random.normal(size=(60, 2)), y, groups=group)
+        own = list(jc.KFold(10).split(data)) if splits == "pairs" else splits
+        return jc.permutation_test(jc.NaiveBayes(), data, own, permutations=9, **options).p_value
+
+    p_values = np.array(list(map(p_value, range(120))))
+    assert (at_most(p_values <= 0.1, 0.1), at_most(p_values <= 0.5, 0.5)) == (True, True)
+
+
+def test_oversampling_a_class_gives_the_permutation_test_no_signal():
+    def p_value(seed):
+        x, y = np.random.default_rng(seed).normal(size=(60, 2)), np.arange(60) % 6 == 0
+        data = jc.Data(x, y, 1 + 20 * y)
+        return jc.permutation_test(jc.NaiveBayes(), data, 10, permutations=9).p_value
+
+    assert at_most([p_value(seed) <= 0.1 for seed in range(60)], 0.1)
+
+
+def test_one_group_with_two_labels_hides_no_signal():
+    y = np.append(1, GROUP[1:] % 2)
+    data = jc.Data(np.random.default_rng(0).normal(size=(60, 2)) + 9 * y[:, None], y, groups=GROUP)
+    for splits in jc.KFold(10), GroupKFold(4):
+        assert jc.permutation_test(jc.NaiveBayes(), data, splits, permutations=99).p_value == 0.01

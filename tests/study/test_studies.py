@@ -6,7 +6,6 @@ import warnings
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import confusion_matrix, log_loss
 from support import B_X, B_Y, blobs, compilations
@@ -41,8 +40,7 @@ def test_cross_validation_is_the_peers_loop():
     np.testing.assert_allclose(result.to_frame()["error"], rates)
     assert (result.error, result.mean_error) == pytest.approx((wrong.mean(), np.mean(rates)))
     assert result.log_loss == pytest.approx(log_loss(Y, expected))
-    half = stats.t.ppf(0.975, 3) * np.sqrt((1 / 4 + 1 / 3) * np.var(rates, ddof=1))
-    assert result.interval[1] == pytest.approx(wrong.mean() + half)
+    assert result.standard_error == pytest.approx(np.sqrt(1.6 * wrong.var() / 90))
 
 
 @pytest.mark.parametrize(
@@ -180,9 +178,9 @@ def test_holm_on_a_worked_case():
 def test_a_comparison_pairs_its_splits_and_lists_failures(splits):
     models = {"majority": jc.Majority(), "lda": jc.LDA(), "same": jc.LDA(), "bad": jc.QDA([1, 1])}
     result = jc.compare(models, DATA, splits)
-    a, b = (jc.cross_validate(models[name], DATA, splits).errors for name in ("lda", "majority"))
-    t = np.mean(b - a) / np.sqrt((1 / 10 + 1 / 4) * np.var(b - a, ddof=1))
-    assert result.p_values == pytest.approx({"same": 1, "majority": 2 * 2 * stats.t.sf(t, 9)})
+    alone = result.paired_test("majority", "lda")  # the least of three pairs
+    assert result.p_values == pytest.approx({"same": 1, "majority": 3 * alone})
+    assert alone < 0.001
     assert result.apparent["lda"] == pytest.approx(jc.fit(jc.LDA(), DATA).evaluate(DATA).error)
     assert (result.best, result.baseline) == ("lda", pytest.approx(2 / 3))
     assert result.to_frame()["model"].tolist() == ["lda", "same", "majority", "bad"]
