@@ -13,6 +13,7 @@ from jaxclf.core.model import Classifier, Probabilistic
 from jaxclf.core.nearest import Quantizer
 from jaxclf.core.settings import Settings
 from jaxclf.fitting import checks
+from jaxclf.fitting.cells import Factor
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.fitted import Fitted
 from jaxclf.fitting.front_door import fit
@@ -93,7 +94,8 @@ class Estimator(base.BaseEstimator):
 
     def _learn(self, x: Any, y: Any, weight: Any, classes: Any, stream: bool) -> Self:
         first = not (stream and hasattr(self, "fitted_"))
-        data = Data(self._rows(x, first), self._labels(y), weight, classes if first else None)
+        rows, labels = self._rows(x, first), _as_given(self._labels(y))
+        data = Data(rows, labels, weight, _as_given(classes) if first else None)
         if not first:
             self.fitted_: Fitted = self.fitted_.update(data)
         else:
@@ -120,6 +122,13 @@ class Estimator(base.BaseEstimator):
     def _ask(self, method: str, x: Any) -> np.ndarray:
         validation.check_is_fitted(self)
         return getattr(self.fitted_, method)(self._rows(x, False))
+
+
+def _as_given(labels: Any) -> Any:
+    """Text labels in the form that is not tidied, since scikit-learn compares them exactly."""
+    if labels is None or np.asarray(labels).dtype.kind not in "OU":
+        return labels
+    return Factor.of(np.asarray(labels).tolist(), np.arange(len(labels)))
 
 
 def _flattened(model: Any, prefix: str) -> dict[str, Any]:

@@ -64,3 +64,12 @@ def test_frames_keep_their_categories(frame):
         "hue=red": [1, 0, 1, 0],
     }
     assert Estimator(jc.NaiveBayes()).fit(x, list("abab")).score(x, list("abab")) == 1
+
+
+@pytest.mark.parametrize("kind", [str, object])
+def test_labels_come_back_as_they_were_given(kind):
+    iris, names = jc.datasets.iris(), np.array(["a ", "a", "e\u0301"], kind)
+    x, y = iris.x, names[iris.codes]
+    assert cross_val_score(Estimator(jc.LDA()), x, y).mean() == pytest.approx(0.98)
+    streamed = Estimator(jc.LDA(priors=dict.fromkeys(names, 1))).partial_fit(x[:50], y[:50], names)
+    assert streamed.partial_fit(x[50:], y[50:]).score(x, y) == pytest.approx(0.98)

@@ -44,15 +44,22 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _warn(message: Warning | str, *_: object, **__: object) -> None:
+    if not cache.mended(str(message)):
+        tell(message)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and give its exit status. Without arguments, it is the whole process."""
     options = _parser().parse_args(arguments)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: tell(message)
+            warnings.showwarning = _warn
             if arguments is None:
                 gc.set_threshold(100_000)  # tracing makes many objects, and next to no garbage
-                sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+                for stream in sys.stdout, sys.stderr:
+                    encoding = None if stream.isatty() else "utf-8"
+                    stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
             if arguments is None and not options.no_cache:
                 cache.keep_compiled_programs()
             options.run(options)

@@ -33,19 +33,22 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Compare, and print the result."""
+    from jaxclf.fitting.cases import with_note
+
     data, ax = reading.table(options), options.plot and _axes(options)
     costed, names = options.costs is not None, options.model or models.GRIDS
     each = {name: models.build(name, data, options.tune, costed, {}) for name in names}
     result, splits = models.compared(each, data, options)
+    title = f"{plain(options.file or 'WDBC breast biopsies')}: {reading.described(data)}; {splits}"
     if options.csv:
         rows = result.records()
         output.write_csv(list(rows[0]), (list(map(output.cell, row.values())) for row in rows))
+        for line in title, *with_note(repr(result.selected), result.copies).splitlines():
+            output.tell(line)
     else:
-        print(
-            f"{plain(options.file or 'WDBC breast biopsies')}: {len(data):,} rows, "
-            f"{len(data.columns)} columns, {len(data.classes)} classes; {splits}\n\n{result}"
-        )
+        print(f"{title}\n\n{result}")
     if ax:
+        ax.set_title(f"Label: {plain(data.label)}", loc="left", parse_math=False)
         jc.plot.comparison(result, ax=ax).figure.savefig(options.plot, dpi=150)  # type: ignore[union-attr]
 
 

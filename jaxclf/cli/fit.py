@@ -62,8 +62,8 @@ def run(options: argparse.Namespace) -> None:
         for n in ([name] if name else models.GRIDS)
     }
     if name is None:
-        name = models.compared(each, data, options)[0].best
-        output.tell(f"{name} did best in cross-validation; see `jaxclf compare`.")
+        result = models.compared(each, data, options)[0]
+        output.tell(f"{(name := result.best)} did best in cross-validation. {result.selected}")
     model = each[name]
     if costs is not None and isinstance(model, jc.Tuned):
         model = dataclasses.replace(model, costs=costs)
@@ -77,6 +77,7 @@ def run(options: argparse.Namespace) -> None:
         )
     )
     print(
-        f"Saved {name}{tuned} as {plain(options.output)}. On the {len(data):,} rows that it "
-        f"learned from it errs {percent(fitted.evaluate(data).error)}, which is optimistic."
+        f"Saved {name}{tuned} as {plain(options.output)}. It predicts {data.label!r}. On the "
+        f"{len(data):,} rows that it learned from it errs {percent(fitted.evaluate(data).error)}, "
+        "which is optimistic."
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 from typing import Any
 
 import jaxclf as jc
@@ -37,7 +38,7 @@ def _plain(name: str, data: jc.Data) -> jc.Model:
         "perceptron": lambda: jc.Perceptron(epochs=20),
         "adaline": lambda: jc.Adaline(epochs=20),
         "mlp": lambda: jc.MLP(epochs=20),
-        "lvq": lambda: jc.LVQ(max(min(5 * classes, len(data) // 5), classes, 2)),
+        "lvq": lambda: jc.LVQ(max(min(5 * classes, _cases(data)[0] // 5), classes, 2)),
         "majority": jc.Majority,
     }[name]()  # type: ignore[operator]
 
@@ -55,14 +56,18 @@ def build(name: str, data: jc.Data, tune: bool, posteriors: bool, changes: dict[
         stages["scale"] = jc.Standardize()
     if not model.takes_categories and any(data.levels):
         stages["encode"] = jc.OneHot()
-    model = jc.Tuned(model, grid, jc.KFold(min(5, max(_units(data) // 2, 2)))) if grid else model
+    model = jc.Tuned(model, grid, jc.KFold(min(5, max(_cases(data)[1] // 2, 2)))) if grid else model
     return jc.Pipeline(**stages, model=model) if stages else model
 
 
-def _units(data: jc.Data) -> int:
-    """The most folds that the rows allow."""
-    live = data.weight > 0
-    return int(live.sum()) if data.groups is None else len(set(data.groups[live].tolist()))
+@functools.lru_cache(maxsize=1)
+def _cases(data: jc.Data) -> tuple[int, int]:
+    """The number of separate cases, and the most folds that they and their groups allow."""
+    from jaxclf.fitting.cases import Cases
+
+    cases = Cases.of(data)
+    count, groups = len(cases.merged(None).live), cases.live.groups
+    return count, count if groups is None else len(set(groups.tolist()))
 
 
 def describe_study(parser: argparse.ArgumentParser) -> None:
@@ -78,8 +83,8 @@ def describe_study(parser: argparse.ArgumentParser) -> None:
 
 def compared(models: dict[str, Any], data: jc.Data, options: argparse.Namespace) -> tuple[Any, str]:
     """The comparison that the options ask for, and its splits in words."""
-    folds = max(2, min(10, _units(data))) if options.folds is None else options.folds
-    usual = 1 if options.tune else min(5, -(-_ENOUGH_TESTS // len(data)))
+    folds = max(2, min(10, _cases(data)[1])) if options.folds is None else options.folds
+    usual = 1 if options.tune else min(5, -(-_ENOUGH_TESTS // _cases(data)[0]))
     repeats = usual if options.repeats is None else options.repeats
     costs = None if options.costs is None else jc.read_costs(options.costs)
     splits = jc.KFold(folds, repeats)

@@ -83,6 +83,6 @@ def run(options: argparse.Namespace) -> None:
 
     fitted = jc.load(options.model)
     data, copied = read_like(options.file, fitted.schema, options.id, **reading.form(options))
-    columns = [(name, list(map(output.cell, column.tolist()))) for name, column in copied.items()]
+    columns = [(name, list(map(output.cell, column))) for name, column in copied.items()]
     names, values = zip(*columns, *_answers(fitted, data, options), strict=True)
     output.write_csv(names, zip(*values, strict=True))

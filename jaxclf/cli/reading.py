@@ -8,7 +8,7 @@ from typing import Any
 import jaxclf as jc
 
 _FORM = "header", "separator", "decimal", "missing", "encoding", "sheet"
-_ROLES = "label", "weight", "groups", "drop", "keep", "categorical"
+_ROLES = "label", "weight", "groups", "drop", "keep", "categorical", "copies"
 
 
 def describe_columns(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +17,11 @@ def describe_columns(parser: argparse.ArgumentParser) -> None:
     add("--label", metavar="NAME", help="the column of classes (default: the last)")
     add("--weight", metavar="NAME", help="the column of repeat counts")
     add("--groups", metavar="NAME", help="rows that share this value stay in one fold")
+    add(
+        "--copies",
+        choices=("separate", "together"),
+        help="whether equal rows are separate cases (default: judged from the rows)",
+    )
     for name, purpose in {
         "drop": "leave this column out",
         "keep": "use it though it looks like identifiers",
@@ -51,4 +56,12 @@ def table(options: argparse.Namespace) -> jc.Data:
         return jc.read_table(options.file, **_given(options, _ROLES + _FORM))
     if _given(options, _ROLES):
         raise ValueError("The options that name columns need a FILE. Give one.")
-    return jc.datasets.wdbc()
+    data = jc.datasets.wdbc()
+    data.label = "diagnosis"
+    return data
+
+
+def described(data: jc.Data) -> str:
+    """The table's size, and which column is its label."""
+    size = f"{len(data):,} rows, {len(data.columns)} columns"
+    return f"{size}, {len(data.classes)} classes in {data.label!r}"

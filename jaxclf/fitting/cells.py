@@ -2,6 +2,7 @@
 
 import numbers
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -76,6 +77,40 @@ def tidy(value: Any) -> Any:
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
     return None if value != value else value
+
+
+def unquoted(value: Any) -> Any:
+    """Text without the single quotes that Weka and SQL put around it."""
+    if isinstance(value, str) and len(value) > 1 and value[0] == value[-1] == "'":
+        return tidy(value[1:-1].replace("\\'", "'").replace("''", "'"))
+    return value
+
+
+def respelled(found: Sequence[Any], known: Sequence[Any]) -> list[Any]:
+    """Each value as the one known value that it stands for, or else as it is.
+
+    A column may be read as numbers from one file and as text from another, or with its quotes.
+    """
+
+    def meaning(value: Any) -> Any:
+        number = as_number(text := unquoted(value))
+        return text if number is None or abs(number) >= 2**53 else number
+
+    if (exact := set(known)).issuperset(found):
+        return list(found)
+    alike = defaultdict(list)
+    for value in known:
+        alike[meaning(value)].append(value)
+
+    def match(value: Any) -> Any:
+        rivals = alike[meaning(value)]
+        if isinstance(value, str):  # two texts that spell one number are different codes
+            rivals = [r for r in rivals if not isinstance(r, str) or unquoted(r) == unquoted(value)]
+        elif len(rivals) > 1:
+            rivals = [r for r in rivals if unquoted(r) == str(value).removesuffix(".0")]
+        return rivals[0] if len(rivals) == 1 else value
+
+    return [value if value in exact else match(value) for value in found]
 
 
 def _small_whole_numbers(values: np.ndarray) -> np.ndarray | None:
@@ -167,16 +202,12 @@ def levels_of(cells: Cells, name: str) -> tuple[Any, ...]:
 def to_codes(cells: Cells, levels: Sequence[Any]) -> np.ndarray:
     """Each cell's level, or NaN if it is missing or none of the levels."""
     found, codes = distinct(cells.values)
-    # A column may be read as numbers from one file and as text from another.
-    spelled = {as_number(level): level for level in levels if as_number(level) is not None}
-    known = set(levels)
-    found = [value if value in known else spelled.get(as_number(value)) for value in found]
-    known_at = positions(found, np.arange(len(found) + 1), levels)
+    known_at = positions(respelled(found, levels), np.arange(len(found) + 1), levels)
     return np.where(known_at < 0, np.nan, known_at).astype(np.float32).take(codes)
 
 
 def encode_labels(
-    y: Any, declared: Sequence[Any] | None, where: Where, measurements: bool = False
+    y: Any, declared: Any, where: Where, measurements: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, in the labels' own type, and each row's index among them."""
     found, codes = distinct(y)
@@ -202,7 +233,7 @@ def encode_labels(
             f"The labels look like measurements: {len(found):,} different numbers, such as "
             f"{found[codes[0]]!r}. Choose the column that holds the classes, or declare `classes`."
         )
-    classes = sorted(found if declared is None else set(map(tidy, declared)))
+    classes = sorted(found if declared is None else distinct(declared)[0])
     if len(classes) > MOST_CLASSES:
         raise ValueError(
             f"The labels name {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
@@ -218,7 +249,7 @@ def class_indices(
     found: Sequence[Any], codes: np.ndarray, classes: Sequence[Any], where: Where
 ) -> np.ndarray:
     """Recode labels as indices into `classes`, all of which must be known."""
-    indices = positions(found, codes, classes)
+    indices = positions(respelled(found, classes), codes, classes)
     if (indices < 0).any():
         row = int(np.argmin(indices))
         raise ValueError(

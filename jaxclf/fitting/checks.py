@@ -13,7 +13,7 @@ from jaxclf.core.housekeeping import make_room
 from jaxclf.core.model import Classifier, Coder, Model
 from jaxclf.core.precision import data_precision
 from jaxclf.core.settings import Settings
-from jaxclf.fitting.cells import as_number, listed, tidy
+from jaxclf.fitting.cells import listed, respelled, tidy
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.procedure import Procedure
 
@@ -200,10 +200,10 @@ def _in_class_order(settings: Any, classes: list[Any]) -> Any:
 
 def as_class(name: Any, classes: Sequence[Any]) -> Any:
     """The class that a name stands for, as "1" in a file does for 1; else the name itself."""
-    name = tidy(name)
+    name = name if name in classes else respelled([tidy(name)], classes)[0]
     if name in classes or not isinstance(name, str):
         return name
-    spelled = (c for c in classes if str(c).lower() == name.lower() or c == as_number(name))
+    spelled = (c for c in classes if str(c).lower() == name.lower())
     return next((c for c in spelled if not isinstance(c, str)), name)
 
 

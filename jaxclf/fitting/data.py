@@ -36,6 +36,7 @@ class Data:
         x: [n, p] floats; a category is its position in `levels`.
         codes: [n] each row's position in `classes`.
         classes: the sorted labels.
+        label: the name of their column, if they came from a file.
 
     >>> data = Data([[1.5, "red"], [0.2, "blue"], [0.9, None]], ["yes", "no", "yes"])
     >>> data
@@ -43,6 +44,8 @@ class Data:
     >>> data.levels
     (None, ('blue', 'red'))
     """
+
+    label: str | None = None
 
     def __init__(
         self,
@@ -75,7 +78,7 @@ class Data:
         self.classes: np.ndarray = np.array([])
         self.codes: np.ndarray | None = None
         if y is not None:
-            declared = None if classes is None else as_vector(classes, "classes").tolist()
+            declared = None if classes is None else as_vector(classes, "classes")
             labels = as_vector(y, "y", n)
             self.classes, self.codes = cells.encode_labels(
                 labels, declared, self.where, measurements
@@ -207,4 +210,5 @@ class Data:
 
     def __repr__(self) -> str:
         labels = "no labels" if self.codes is None else f"{len(self.classes)} classes"
+        labels += f" of {self.label!r}" * (self.label is not None and self.codes is not None)
         return f"Data({len(self)} rows, {self.x.shape[1]} columns, {labels})"

@@ -15,9 +15,16 @@ def percent(rate: float) -> str:
     return "-" if math.isnan(rate) else f"{100 * rate:.2f}%"
 
 
+def significant(value: float, digits: int, zeros: bool = False) -> str:
+    """A number to so many digits, but with all those before the point. `zeros` keeps final ones."""
+    if 10 ** (digits - 1) <= abs(value) < 1e15:
+        return f"{value:.0f}"
+    return f"{value:{'#' * zeros}.{digits}g}".removesuffix(".")
+
+
 def number(value: float) -> str:
     """A cost, to four digits; a dash if it is undefined."""
-    return "-" if math.isnan(value) else f"{value:#.4g}"
+    return "-" if math.isnan(value) else significant(value, 4, zeros=True)
 
 
 def span(interval: tuple[float, float], show: Callable[[float], str] = percent) -> str:

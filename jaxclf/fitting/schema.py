@@ -144,12 +144,13 @@ class Schema:
     def _match(self, table: Table) -> Sequence[int]:
         if self.names is not None and table.names is not None:
             index = {name: j for j, name in enumerate(table.names)}
-            if absent := [name for name in self.names if name not in index]:
+            names = cells.respelled(self.names, table.names)
+            if absent := [name for name in names if name not in index]:
                 raise ValueError(
                     f"The model was fitted with columns that these rows lack: "
                     f"{cells.listed(absent)}. Add or rename them."
                 )
-            return [index[name] for name in self.names]
+            return [index[name] for name in names]
         if table.shape[1] != len(self.levels):
             raise ValueError(
                 f"The model was fitted on {len(self.levels)} columns, and these rows have "

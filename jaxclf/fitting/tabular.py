@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from jaxclf.fitting.report import plain
+from jaxclf.fitting.report import plain, significant
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -18,6 +18,14 @@ _LATEX = {
 }
 
 
+def _in_math(number: str) -> str:
+    """A number for LaTeX, with its exponent as a power of ten."""
+    digits, _, power = number.partition("e")
+    return (
+        rf"${digits} \times 10^{{{int(power)}}}$" if power else number.replace("inf", r"$\infty$")
+    )
+
+
 class Tabular:
     """A result that has a table."""
 
@@ -25,7 +33,9 @@ class Tabular:
         """The table as a pandas frame."""
         raise NotImplementedError
 
-    def _cells(self, digits: int, escape: Any) -> tuple[list[list[str]], list[bool]]:
+    def _cells(
+        self, digits: int, escape: Any, numeral: Any = str
+    ) -> tuple[list[list[str]], list[bool]]:
         """The rows as text, with the header first, and marks on the columns of numbers."""
         frame = self.to_frame()
         if frame.index.name or type(frame.index).__name__ != "RangeIndex":
@@ -34,7 +44,8 @@ class Tabular:
         def show(value: Any) -> str:
             if value is None or value != value:
                 return ""
-            return f"{value:.{digits}g}" if isinstance(value, float) else escape(plain(value))
+            real = isinstance(value, float)
+            return numeral(significant(value, digits)) if real else escape(plain(value))
 
         rows = [list(map(show, row)) for row in (frame.columns, *frame.itertuples(index=False))]
         return rows, [dtype.kind in "iuf" for dtype in frame.dtypes]
@@ -49,7 +60,9 @@ class Tabular:
 
     def to_latex(self, digits: int = 4) -> str:
         """The table as a `tabular`, which needs no package."""
-        rows, numeric = self._cells(digits, lambda text: text.translate(str.maketrans(_LATEX)))
+        rows, numeric = self._cells(
+            digits, lambda text: text.translate(str.maketrans(_LATEX)), _in_math
+        )
         header, *body = (" & ".join(row) + r" \\" for row in rows)
         begin = rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in numeric)}}}"
         return "\n".join([begin, r"\hline", header, r"\hline", *body, r"\hline", r"\end{tabular}"])

@@ -1,7 +1,7 @@
 """Columns that name or number the rows, and so would give away the class of a sorted file."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from jaxclf.io.values import DRESSED_NUMBER
 
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?id([\W_].*)?|index|idx|#|n[or]\.?|unnamed: 0"
-    r"|(row|case|sample|patient|subject|record|serial)[\W_]?(names?|n[or]\.?|num(ber)?|code|id)?)"
+    r"|(row|case|sample|patient|subject|record|serial)"
+    r"([\W_]?(names?|n[or]\.?|num(ber)?|code|id)){0,2})"
     r"|.*[a-z](Id|ID)"
 )
 _FEW_ROWS = 20  # below this, a run of distinct values may be a real feature
@@ -21,13 +22,27 @@ _ROWS, _GROUPS = (
 )
 
 
-def role(name: str, column: Any, first: bool, unnamed: bool, y: Any) -> str | None:
+class Place(NamedTuple):
+    """Whether a column is the first, is that and has an empty header, and is in a file with one."""
+
+    first: bool
+    unnamed: bool
+    header: bool
+
+
+def role(name: str, column: Any, place: Place, y: Any) -> str | None:
     """What a column identifies, if anything. `y` has the labels, or is None."""
-    suspect, n = bool((first and unnamed) or _ID_NAME.fullmatch(name)), len(column)
+    first, n = place.first, len(column)
+    suspect = place.unnamed or bool(_ID_NAME.fullmatch(name))
     if cells.is_categorical(Cells(column)):
         found, codes = cells.distinct(column)
         words = n >= _FEW_ROWS and not DRESSED_NUMBER.fullmatch(str(found[0]))
-        if (suspect or words) and len(found) > 0.9 * np.sum(codes >= 0) > 0.45 * n:
+        filled = np.sum(codes >= 0)
+        if (
+            (suspect or words)
+            and len(found) > (0.5 if suspect else 0.9) * filled
+            and 2 * filled > n
+        ):
             return _ROWS
         return _GROUPS if suspect and _nested(codes, len(found), y) else None
     if column.dtype.kind not in "iuf" or not (_whole(column[:64]) and _whole(column)):
@@ -42,12 +57,18 @@ def role(name: str, column: Any, first: bool, unnamed: bool, y: Any) -> str | No
         and not np.diff(steps).any()
     ):
         return _ROWS
+    if first and not place.header and n >= _FEW_ROWS:
+        suspect = _sample_codes(numbers, None if y is None else cells.distinct(y[known])[1])
     if not suspect and (n < _FEW_ROWS or len(np.unique(numbers[:200])) <= 0.9 * len(numbers[:200])):
         return None
     distinct, codes = np.unique(numbers, return_inverse=True)
     y = None if y is None else cells.distinct(y[known])[1]
     if len(distinct) <= 0.9 * len(numbers):
-        return _GROUPS if suspect and _nested(codes, len(distinct), y) else None
+        if suspect and _nested(codes, len(distinct), y):
+            return _GROUPS
+        # Row numbers start again where tables were stacked.
+        renumbered = place.unnamed and np.mean(steps > 0) > 0.7
+        return _ROWS if renumbered or (suspect and 2 * len(distinct) > len(numbers)) else None
     ordered = np.all(steps > 0) or np.all(steps < 0)
     dense = float(distinct[-1]) - float(distinct[0]) < 1.5 * len(distinct)
     # Distinct whole numbers among which each class has ranges of its own.
@@ -59,6 +80,22 @@ def role(name: str, column: Any, first: bool, unnamed: bool, y: Any) -> str | No
         if suspect or (ordered and first) or (telling and (ordered or dense or first))
         else None
     )
+
+
+def _sample_codes(numbers: np.ndarray, y: np.ndarray | None) -> bool:
+    """Whether whole numbers are long and mostly distinct, and do not act like a measurement.
+
+    One that is worth keeping tells something of the class, without giving each a range of its own.
+    """
+    distinct, ranks = np.unique(numbers, return_inverse=True)
+    if np.median(numbers) < 10_000 or 2 * len(distinct) <= len(numbers):
+        return False
+    if (rising := np.mean(np.diff(ranks) >= 0) > 0.7) or y is None:
+        return bool(rising)
+    means = np.bincount(y, ranks)[y] / np.bincount(y)[y]
+    by_chance = (y.max() + 6 * y.max() ** 0.5) / len(y)
+    apart = np.count_nonzero(np.diff(y[np.argsort(ranks)])) <= y.max() + len(y) // 100
+    return bool(apart or means.var() < max(0.1, by_chance) * ranks.var())
 
 
 def _whole(numbers: np.ndarray) -> bool:

@@ -5,9 +5,9 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from jaxclf.fitting.cells import MOST_COLUMNS, as_number, require_columns
+from jaxclf.fitting.cells import MOST_COLUMNS, as_number, require_columns, unquoted
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>")
 """The usual spellings of a missing value."""
@@ -28,6 +28,7 @@ class Layout(NamedTuple):
         cells: the most cells in a record, with the empty ones of trailing separators.
         skip: the records before the data, a title and the header included.
         decimal: the decimal mark, if it was given or the first rows show it.
+        quote: the mark around a cell that holds the separator.
     """
 
     separator: str
@@ -37,6 +38,7 @@ class Layout(NamedTuple):
     skip: int
     first_line: int
     decimal: str | None
+    quote: str
 
 
 class _Record(NamedTuple):
@@ -58,7 +60,7 @@ def find_layout(
     single: bool,
 ) -> Layout:
     """Work out the layout from the first lines. `single` allows a table of one column."""
-    separator, records = _separated(_first_lines(lines), separator, single)
+    separator, records = _separated(sample := _first_lines(lines), separator, single)
     widths = Counter(record.width for record in records if record.width > 1)
     width = widths.most_common(1)[0][0] if widths else 1
     records = list(itertools.dropwhile(lambda record: _is_title(record, width), records))
@@ -81,7 +83,8 @@ def find_layout(
         names += [""] * (width - len(names))
     body, cells = records if names is None else rest, max(len(record.cells) for record in records)
     width, decimal = max(width, len(names or ()), first.width), decimal or _decimal(body, separator)
-    return Layout(separator, names, width, cells, body[0].number, body[0].line, decimal)
+    start, quote = body[0][:2], _quote(sample, separator)
+    return Layout(separator, names, width, cells, *start, decimal, quote)
 
 
 def _first_lines(lines: Iterable[str]) -> list[str]:
@@ -138,10 +141,29 @@ def _decimal(records: list[_Record], separator: str) -> str | None:
     return "," if (plain or (commas and separator == ";")) and not points else None
 
 
+def _quote(lines: list[str], separator: str) -> str:
+    """The single quote, if it keeps a separator within some cell and no line says otherwise."""
+    text, mark = "".join(lines), re.escape(separator)
+    if "'" not in text or '"' in text:
+        return '"'
+    cell = rf" *+(?:'((?:\\.|''|[^'\\])*+)' *?|(?!')[^{mark}]*+)(?:{mark}|$)"
+    lines = [line.strip("\r\n") for line in lines]
+    whole = all(re.fullmatch(f"(?:{cell})*+", line) for line in lines)
+    inside = (each for line in lines for each in re.findall(cell, line))
+    return "'" if whole and any(separator in each for each in inside) else '"'
+
+
+def quoting(quote: str) -> dict[str, Any]:
+    """The arguments for a reader of CSV. Within single quotes, Weka escapes by a backslash."""
+    return {"quotechar": quote, "escapechar": "\\" if quote == "'" else None}
+
+
 def _records(lines: list[str], separator: str) -> list[_Record]:
-    reader, records, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], 1
+    options = quoting(_quote(lines, separator))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, **options)
+    records, line = [], 1
     for number, cells in enumerate(reader):
-        record = _Record(number, line, [cell.strip() for cell in cells])
+        record = _Record(number, line, [unquoted(cell.strip()) or "" for cell in cells])
         line = reader.line_num + 1
         if any(record.cells):
             records.append(record)

@@ -4,14 +4,9 @@ import io
 import json
 import math
 import os
-import secrets
-import shutil
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,29 +16,11 @@ from jaxclf.fitting.checks import MOST_BYTES
 from jaxclf.fitting.fitted import Fitted
 from jaxclf.fitting.history import History
 from jaxclf.fitting.schema import Schema
+from jaxclf.io.durable import replacing
 
 VERSION = 1
 MOST_TEXT = 256 << 20
 _FORMAT, _DOCUMENT = "jaxclf model", "model.json"
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A new file, which takes the path's place only once it is whole and on the disk."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror or str(error), os.fspath(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
@@ -89,7 +66,7 @@ class _Refusal(ValueError):
 
 
 def load(path: str | os.PathLike[str]) -> Fitted:
-    """Read what `save` wrote. No code in a file is ever run.
+    """Read what `save` wrote. No function that a file names is called.
 
     Raises:
         ValueError: if the file is damaged, is no model, or comes from a newer format.

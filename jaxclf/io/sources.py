@@ -11,7 +11,7 @@ import warnings
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import IO, Any, NamedTuple
@@ -20,8 +20,8 @@ import numpy as np
 
 from jaxclf.fitting import cells
 from jaxclf.fitting.cells import Factor
-from jaxclf.io import values
-from jaxclf.io.layout import MISSING, find_layout
+from jaxclf.io import spellings, values
+from jaxclf.io.layout import MISSING, Layout, find_layout, quoting
 
 
 @dataclass(frozen=True)
@@ -56,25 +56,47 @@ class Format:
             raise ValueError(f"The separator is one character, not {self.separator!r}.")
 
 
+class Request(NamedTuple):
+    """What a reader wants of a file.
+
+    Attributes:
+        single: a table of one column will do.
+        texts: picks, from the columns' names, those whose cells are to keep their spelling.
+        copied: columns that are also wanted just as they are written.
+    """
+
+    single: bool = False
+    texts: Callable[[list[str]], Iterable[Any]] = lambda names: ()
+    copied: Sequence[str] = ()
+
+
 class Columns(NamedTuple):
     """A file's columns by name, without blank rows.
 
     Attributes:
         lines: each row's line in the file, if it has lines.
+        header: whether the file names its columns.
         unnamed: whether the first column's header is empty, as above R's row names.
+        copied: the cells of the columns that were to be copied.
         decimal: the decimal mark, if the user gave it.
         commas: whether the first rows have decimal commas.
     """
 
     cells: dict[str, Any]
     lines: np.ndarray | None
+    header: bool
     unnamed: bool
+    copied: dict[str, list[Any]]
     decimal: str | None
     commas: bool = False
 
     def numbers(self, name: str) -> Any:
         """A column, with its numbers read as such however they are written."""
         return values.with_plain_numbers(self.cells[name], name, self.decimal, self.commas)
+
+    def categories(self, name: str) -> Any:
+        """A column of names, as numbers only if no spelling is lost by that."""
+        return spellings.as_names(self.cells[name], self.numbers(name), name)
 
     def require(self, names: Iterable[str]) -> None:
         """Refuse a name that no column has."""
@@ -83,24 +105,24 @@ class Columns(NamedTuple):
             raise ValueError(f"There is no column {absent[0]!r}. The columns are {known}.")
 
 
-def read_columns(path: str | os.PathLike[str], form: Format, single: bool = False) -> Columns:
-    """Read a file by the ending of its name. `single` allows a table of one column."""
+def read_columns(path: str | os.PathLike[str], form: Format, request: Request) -> Columns:
+    """Read a file by the ending of its name."""
     path = os.fspath(path)
     ending = os.path.splitext(path)[1].lower()
     if ending in (".parquet", ".pq"):
-        return _parquet(path, form)
+        return _parquet(path, form, request)
     if ending in (".xlsx", ".xlsm"):
         text = _sheet_as_text(path, form.sheet)
-        return _text(lambda: io.StringIO(text), replace(form, separator="\t"), single)
+        return _text(lambda: io.StringIO(text), replace(form, separator="\t"), request)
     if ending in (".xls", ".ods", ".numbers"):
         raise ValueError(f"Files that end in {ending} are not read. Save it as .xlsx or as CSV.")
     opener: Any = gzip.open if ending == ".gz" else open
     opened = functools.partial(opener, path, "rt", encoding=form.encoding)
     try:
         if os.path.isfile(path):
-            return _text(opened, form, single, path * (ending != ".gz"))
+            return _text(opened, form, request, path * (ending != ".gz"))
         with opened() as pipe:  # which can be read only once
-            return _text(functools.partial(io.StringIO, pipe.read()), form, single)
+            return _text(functools.partial(io.StringIO, pipe.read()), form, request)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"The file is not a whole gzip file ({error}).") from error
     except (UnicodeError, LookupError) as error:
@@ -112,35 +134,34 @@ def read_columns(path: str | os.PathLike[str], form: Format, single: bool = Fals
         ) from error
 
 
-def _text(opened: Callable[[], IO[str]], form: Format, single: bool, path: str = "") -> Columns:
+def _text(opened: Callable[[], IO[str]], form: Format, request: Request, path: str = "") -> Columns:
     import pandas
+
+    def parse(used: Sequence[int]) -> Any:
+        """The frame, if the columns at these positions are the table's."""
+        place = dict(zip(_names([given[j] for j in used]), used, strict=True))
+        copied = {place[name] for name in request.copied if name in place}
+        texts = {place[name] for name in request.texts(list(place)) if name in place}
+        options = _options(layout, form, texts, copied)
+        if (frame := _in_chunks(path, form.encoding, options) if plain else None) is not None:
+            return frame
+        with opened() as file:
+            return pandas.read_csv(file, low_memory=False, **options)
 
     try:
         with opened() as file:
-            layout = find_layout(file, form.separator, form.header, form.decimal, single)
+            layout = find_layout(file, form.separator, form.header, form.decimal, request.single)
             plain = path and file.newlines in ("\n", "\r\n")  # type: ignore[attr-defined]
-        commas, parsed = layout.decimal == ",", layout.separator != ","
-        options = {
-            "sep": layout.separator,
-            "header": None,
-            "names": range(layout.cells + 1),  # one more, to catch a row that is too long
-            "dtype": str if commas and not parsed else None,
-            "decimal": "," if commas and parsed else ".",
-            "skiprows": layout.skip,
-            "skip_blank_lines": False,
-            "skipinitialspace": True,
-            "keep_default_na": False,
-            "na_values": list(form.missing or ()),
-        }
-        if (frame := _in_chunks(path, form.encoding, options) if plain else None) is None:
-            with opened() as file:
-                frame = pandas.read_csv(file, low_memory=False, **options)
+        given = layout.names or [""] * layout.width
+        frame = parse(range(layout.width))
+        used = [j for j in range(layout.width) if given[j] or _has_values(frame[j], form)]
+        frame = frame if len(used) == layout.width else parse(used)
     except (csv.Error, pandas.errors.ParserError) as error:
         detail = str(error).rpartition("error: ")[2].strip()
         raise ValueError(
             f"The rows do not line up: {detail}. Check its quotes and separators."
         ) from error
-    arrays = [_column(series, form) for _, series in frame.items()]
+    arrays = [_column(series, form, quoted=True) for _, series in frame.items()]
     filled, lines = (
         np.array(list(map(values.present, arrays))),
         layout.first_line + np.arange(len(frame)),
@@ -150,13 +171,40 @@ def _text(opened: Callable[[], IO[str]], form: Format, single: bool, path: str =
             f"Line {lines[too_long.argmax()]} has more than the table's {layout.width} cells. "
             "Put quotes around a cell that holds the separator."
         )
-    given, rows = layout.names or [""] * layout.width, filled.any(axis=0)
-    used = [j for j in range(layout.width) if given[j] or filled[j].any()]
-    kept = slice(None) if rows.all() else rows
-    columns = _named([given[j] for j in used], [arrays[j][kept] for j in used])
-    return Columns(
-        columns, lines[kept], bool(layout.names) and not given[used[0]], form.decimal, commas
-    )
+    kept = slice(None) if (rows := filled.any(axis=0)).all() else rows
+    place = dict(zip(_names([given[j] for j in used]), used, strict=True))
+    columns = {name: spellings.with_truths(arrays[j][kept]) for name, j in place.items()}
+    copied = {
+        name: [cells.unquoted(cell.strip()) for cell in frame[place[name]][kept].fillna("")]
+        for name in request.copied
+        if name in place
+    }
+    header, commas = bool(layout.names), layout.decimal == ","
+    unnamed = header and not given[used[0]]
+    return Columns(columns, lines[kept], header, unnamed, copied, form.decimal, commas)
+
+
+def _options(layout: Layout, form: Format, texts: set[int], copied: set[int]) -> dict[str, Any]:
+    """The arguments for pandas."""
+    commas, parsed = layout.decimal == ",", layout.separator != ","
+    missing = list(form.missing or ())
+    every = range(layout.cells + 1)  # one more, to catch a row that is too long
+    return quoting(layout.quote) | {
+        "sep": layout.separator,
+        "header": None,
+        "names": every,
+        "dtype": object if commas and not parsed else dict.fromkeys(texts | copied, object),
+        "decimal": "," if commas and parsed else ".",
+        "skiprows": layout.skip,
+        "skip_blank_lines": False,
+        "skipinitialspace": True,
+        "keep_default_na": False,
+        "na_values": {j: [] if j in copied else missing for j in every} if copied else missing,
+    }
+
+
+def _has_values(series: Any, form: Format) -> bool:
+    return bool(values.present(_column(series, form, quoted=True)).any())
 
 
 def _in_chunks(path: str, encoding: str, options: dict[str, Any]) -> Any:
@@ -164,7 +212,8 @@ def _in_chunks(path: str, encoding: str, options: dict[str, Any]) -> Any:
     import pandas
 
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        if options["sep"] != " " and min(text.find(b'"'), text.find(b" ")) < 0:
+        quote = options["quotechar"].encode()
+        if options["sep"] != " " and min(text.find(quote), text.find(b" ")) < 0:
             options = options | {"skipinitialspace": False}  # it is slow, and only quotes need it
     with warnings.catch_warnings(action="ignore", category=pandas.errors.DtypeWarning):
         frame = pandas.read_csv(
@@ -174,15 +223,15 @@ def _in_chunks(path: str, encoding: str, options: dict[str, Any]) -> Any:
     return None if any(kind.startswith("mixed") for kind in kinds) else frame
 
 
-def _named(given: list[Any], arrays: list[Any]) -> dict[str, Any]:
+def _names(given: list[Any]) -> list[str]:
     names = [cells.tidy(str(name)) or f"V{j + 1}" for j, name in enumerate(given)]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"Two columns are named {twice[0]!r}. Rename one of them.")
-    return dict(zip(names, arrays, strict=True))
+    return names
 
 
-def _column(series: Any, form: Format) -> Any:
-    """An array of numbers, or else a `Factor`."""
+def _column(series: Any, form: Format, quoted: bool = False) -> Any:
+    """An array of numbers, or else a `Factor`. `quoted` text may be in single quotes."""
     if series.dtype.kind in "biuf" and isinstance(series.dtype, np.dtype):
         return series.to_numpy()
     if series.dtype.kind in "iuf":
@@ -190,7 +239,8 @@ def _column(series: Any, form: Format) -> Any:
     if series.dtype.kind in "mM":
         series = series.astype(str)
     codes, found = series.factorize()
-    tidied = (cells.tidy(value) for value in found.tolist())
+    tidied = map(cells.tidy, found.tolist())
+    tidied = map(cells.unquoted, tidied) if quoted else tidied
     return Factor.of([None if value in form.missing else value for value in tidied], codes)  # type: ignore[operator]
 
 
@@ -203,17 +253,24 @@ def _library(name: str, files: str) -> Any:
         ) from error
 
 
-def _parquet(path: str, form: Format) -> Columns:
+def _parquet(path: str, form: Format, request: Request) -> Columns:
     arrow, parquet = _library("pyarrow", "Parquet files"), _library("pyarrow.parquet", "They")
     with open(path, "rb") as file:
         try:
             source = parquet.ParquetFile(file)
             cells.require_columns(source.metadata.num_columns)
-            frame = source.read().to_pandas()
+            frame = source.read().to_pandas(integer_object_nulls=bool(request.copied))
         except arrow.ArrowException as error:
             raise ValueError(f"The file is not a whole Parquet file ({error}).") from error
-    arrays = [_column(series, form) for _, series in frame.items()]
-    return Columns(_named(list(frame.columns), arrays), None, False, form.decimal)
+    if frame.index.name is not None or type(frame.index).__name__ != "RangeIndex":
+        levels = [j for j, name in enumerate(frame.index.names) if name not in frame.columns]
+        for j in reversed(levels):
+            level = frame.index.get_level_values(j)
+            frame.insert(0, level.name or "", level, allow_duplicates=True)
+    given = dict(zip(_names(list(frame.columns)), (each for _, each in frame.items()), strict=True))
+    columns = {name: _column(series, form) for name, series in given.items()}
+    copied = {name: list(map(cells.tidy, given[name])) for name in request.copied if name in given}
+    return Columns(columns, None, True, frame.columns[0] == "", copied, form.decimal)
 
 
 def _sheet_as_text(path: str, name: str | None) -> str:

@@ -19,6 +19,7 @@ DRESSED_NUMBER = re.compile(
 )
 _COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _SPACE_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}([\s'’]\d{3})+([.,]\d+)?")
+_MOST_LIKELY_CLASSES = 50
 _SPACES = re.compile(r"[\s'’]")
 
 
@@ -27,26 +28,41 @@ def present(column: Any) -> np.ndarray:
     return column.codes >= 0 if isinstance(column, Factor) else column == column
 
 
-def as_labels(column: Any, name: str, declared: bool) -> Any:
-    """Whole numbers as integers. Two spellings of one class, and measurements, are refused."""
+def as_labels(column: Any, name: str) -> Any:
+    """Whole numbers as integers. Two spellings of one class are refused."""
     if isinstance(column, Factor):
         _refuse_two_spellings(column.found, name)
-    elif column.dtype.kind == "f" and np.all((np.abs(column) < 2**53) & (column == column.round())):
-        column = column.astype(np.int64)
+        return column
+    return column.astype(np.int64) if column.dtype.kind == "f" and _all_whole(column) else column
+
+
+def _all_whole(column: np.ndarray) -> bool:
+    return column.dtype.kind != "f" or bool(np.all((np.abs(column) < 2**53) & (column % 1 == 0)))
+
+
+def could_be_labels(column: Any) -> bool:
+    """Whether every row has one of a few names or whole numbers, each of which recurs."""
+    if not present(column).all() or not (isinstance(column, Factor) or _all_whole(column)):
+        return False
+    sizes = np.bincount(cells.distinct(column)[1])
+    return 1 < len(sizes) <= min(_MOST_LIKELY_CLASSES, len(column) / 3) and sizes.min() > 1
+
+
+def refuse_measurements(column: Any, name: str) -> None:
+    """Refuse a column of labels that has too many different values."""
     found, codes = cells.distinct(column)
     n, sizes = len(column), np.bincount(codes[codes >= 0])
     if isinstance(column, Factor):
         many = len(found) > max(0.9 * n, 10)
     else:  # measurements thin out toward their ends
-        few = 5 if column.dtype.kind == "f" else 10
+        few = 10 if _all_whole(column) else 5
         many = len(found) > max(n / 3, few) or (len(found) > 20 and int(np.sum(sizes <= 2)) > 1)
-    if many and not declared:
+    if many:
         raise ValueError(
             f"The label column {name!r} looks like measurements or identifiers: it has "
             f"{len(found):,} different values in {n:,} rows. Choose the column of classes with "
             "label= (--label), or declare this one categorical."
         )
-    return Factor(found, codes) if isinstance(column, Factor) else column
 
 
 def check_categories(column: Any, name: str) -> None:

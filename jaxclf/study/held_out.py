@@ -45,7 +45,11 @@ class TestSets:
         rows, y, weight = map(np.concatenate, zip(*parts, strict=True))
         marks = weight > 0
         tests = Tests.of(self.cases, self.plan.groups, rows[marks])
-        own = {"y": y[marks], "weight": weight[marks], "split": np.nonzero(marks)[0]}
+        own: dict[str, Any] = {
+            "y": y[marks],
+            "weight": weight[marks],
+            "split": np.nonzero(marks)[0],
+        }
         return marks, replace(tests, **own, overlap=OVERLAP)
 
 

@@ -101,7 +101,7 @@ def _bins(y: np.ndarray, said: np.ndarray, k: int) -> Kinds:
         for members in filter(len, np.split(rows, edges)):
             kind[members] = len(examples)
             examples.append(members[len(members) // 2])
-        examples += [said[:, own].argmin(), said[:, own].argmax()]
+        examples += [int(said[:, own].argmin()), int(said[:, own].argmax())]
         classes += [own] * (len(examples) - len(classes))
     return kind, np.array(classes), said[examples]
 

@@ -18,7 +18,7 @@ LABELS = np.array(["=1+1", "\x1b[31m[red]", "-2.5"])
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     iris = jc.datasets.iris()
-    frame = pd.DataFrame(iris.x, columns=list("abcd")).assign(kind=LABELS[iris.codes])
+    frame = pd.DataFrame(iris.x, columns=list("abcd")).assign(种类=LABELS[iris.codes])
     frame.to_csv("cells.csv", index=False)
     new = frame.iloc[[0, 70, 140], 3::-1].assign(who=["@me", "you", "+cmd"])
     new.to_csv("new.csv", index=False, sep=";", decimal=",")
@@ -48,6 +48,25 @@ def test_predictions_posteriors_and_actions_in_which_text_stays_text(folder, cap
     assert (
         table(capsys, "predict", "model", "new.csv", *priors)[1]["prediction"] == r"\x1b[31m[red]"
     )
+
+
+def test_identifiers_are_copied_as_they_are_written(folder, capsys):
+    jc.save(jc.fit(jc.LDA(), jc.read_table("cells.csv")), "model")
+    ids = ["00123", "1e5", "NA", "12345678901234567891", ""]
+    frame = pd.read_csv("cells.csv")[:5].assign(who=ids)
+    frame.to_csv("new.csv", index=False)
+    frame.assign(who=pd.array([7, None, 2**60 + 1, 8, 9])).set_index("who").to_parquet("new.pq")
+    for file, expected in ("new.csv", ids), ("new.pq", ["7", "", str(2**60 + 1), "8", "9"]):
+        rows = table(capsys, "predict", "model", file, "--id", "who")
+        assert [row["who"] for row in rows] == expected
+
+
+def test_every_output_names_the_label_and_a_choice_comes_with_the_error_to_expect(folder, capsys):
+    for arguments in "compare --model lda", "compare --model lda --csv", "fit --model lda -o m":
+        assert main([*arguments.split(), "cells.csv"]) == 0
+        printed = "".join(capsys.readouterr())
+        assert "'种类'" in printed
+        assert ("to expect of the best is 2." in printed) == ("compare" in arguments)
 
 
 def test_tuning_reports_nested_errors_and_the_plot_is_saved(folder, capsys):
@@ -95,16 +114,22 @@ def test_help_and_version_load_nothing_heavy():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cache folder is XDG's")
-def test_a_second_run_compiles_nothing_new_and_the_cache_is_private(folder):
+def test_a_second_run_compiles_nothing_new_and_the_cache_is_private_and_mends_itself(folder):
     def run():
         command = [sys.executable, "-m", "jaxclf.cli", "compare", "cells.csv", "--model", "lda"]
-        environment = os.environ | {"XDG_CACHE_HOME": str(folder)}
+        environment = os.environ | {"XDG_CACHE_HOME": str(folder), "PYTHONIOENCODING": "cp1252"}
         done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
         kept = {path.name: path.stat().st_mtime_ns for path in folder.glob("jaxclf/*-cache")}
         return done.stdout, done.stderr, kept
 
     first = run()
+    assert "3 classes in '种类'" in first[0]
     assert (run(), bool(first[2]), first[1]) == (first, True, "")
+    entries = sorted(folder.glob("jaxclf/*-cache"))
+    for path in entries:
+        path.write_bytes(path.read_bytes()[:100])
+    entries[0].with_name(entries[0].name.replace("-cache", "-atime")).unlink()
+    assert (run()[:2], min(path.stat().st_size for path in entries) > 100) == (first[:2], True)
     assert (folder / "jaxclf").stat().st_mode & 0o077 == 0
     (folder / "jaxclf").chmod(0o777)
     assert "not used as a cache" in run()[1]

@@ -124,6 +124,27 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path):
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (old, [path])
 
 
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(OSError, match="a pipe or a device"):
+        jc.save(jc.fit(jc.LDA(), kept.IRIS), pipe)
+    assert pipe.is_fifo()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a draft has a name")
+def test_a_kill_would_leave_no_draft_and_the_folder_is_synced(tmp_path, monkeypatch):
+    (path := tmp_path / "model").touch(0o600)
+    seen = []
+
+    def note(descriptor):
+        seen.append((os.path.isdir(descriptor), os.listdir(tmp_path), path.stat().st_size > 0))
+
+    monkeypatch.setattr(os, "fsync", note)
+    jc.save(jc.fit(jc.LDA(), kept.IRIS), path)
+    assert seen == [(False, ["model"], False), (True, ["model"], True)]
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_function_is_saved_by_its_registered_name(path):
     def softsign(z):
         return z / (1 + abs(z))

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import os
+import re
 
 import numpy as np
 import openpyxl
@@ -47,6 +48,8 @@ FORMS = {
     "as R writes": '"size" "hue" "kind"\n1.5 "red" "a"\n2.25 NA "a"\nNA "blue" "b"\n4 "red" "b"\n',
     "all quoted": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"\n',
     "no-break spaces": CLEAN.replace("1.5", "1.5\xa0").replace("blue", "\xa0blue"),
+    "single quotes": "'" + CLEAN.strip().replace(",", "','").replace("\n", "'\n'") + "'\n",
+    "quoted words": re.sub("[a-z]+", r"'\g<0>'", CLEAN),
     "no last newline": CLEAN.strip(),
 }
 

@@ -79,9 +79,7 @@ def test_the_titanic_errs_22_per_cent():
 def test_noise_that_was_exported_twice_is_still_noise(model, splits):
     x, y = np.random.default_rng(0).normal(size=(100, 20)), np.arange(100) % 2
     result = jc.cross_validate(model, jc.Data(np.tile(x, (2, 1)), np.tile(y, 2)), splits)
-    once = jc.cross_validate(model, jc.Data(x, y), splits).error
-    assert (result.error, result.copies) == (pytest.approx(once, abs=0.1), "together")
-    assert result.error > 0.35
+    assert (result.error, result.copies) == (pytest.approx(0.5, abs=0.15), "together")
     assert result.predictions.shape == (200,)
 
 
