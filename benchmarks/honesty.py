@@ -47,7 +47,7 @@ SETTINGS = [
     (Law(30), "nearest row", "error"),
     (Law(100, bayes=0.1), "nearest row", "error"),
     (Law(300, 6, bayes=0.1), "nearest row", "error"),
-    (RARE, "nearest row", "equal priors"),
+    (RARE, "nearest row", "balanced error"),
     (Law(200, bayes=0.1, groups=20), "nearest row", "error"),
     (Law(100, bayes=0.1), "perceptron", "error"),
 ]

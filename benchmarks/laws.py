@@ -152,6 +152,8 @@ def _on_new_rows(law: Law, fitted: jc.Fitted, judged: str) -> float:
         return np.average(losses, weights=weight)
     if judged == "F1":
         return f1(y, fitted.predict(x), weight)
+    if not options.keys() & {"costs", "priors"}:
+        return np.average(fitted.predict(x) != y, weights=weight)
     costs = np.array(options.get("costs", 1 - np.eye(law.classes)))
     return np.average(costs[y, fitted.decide(x, costs, options.get("priors"))], weights=weight)
 

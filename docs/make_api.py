@@ -11,9 +11,10 @@ import jaxclf.sklearn
 from jaxclf.study.cross_validation import CrossValidation
 from jaxclf.study.estimates import Estimate
 from jaxclf.study.setting import Options, Resources
+from jaxclf.study.winner import Selected
 
 PAGE = Path(__file__).with_name("api.md")
-OF_ALL_STUDIES = Resources, Options, Estimate, CrossValidation
+OF_ALL_STUDIES = Resources, Options, Estimate, CrossValidation, Selected
 SECTIONS = {
     "fitting": "Fitting",
     "io": "Files and images",

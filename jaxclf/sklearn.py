@@ -17,6 +17,7 @@ from jaxclf.fitting.cells import Factor
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.fitted import Fitted
 from jaxclf.fitting.front_door import fit
+from jaxclf.fitting.schema import Table
 
 __all__ = ["Estimator"]
 
@@ -95,7 +96,8 @@ class Estimator(base.BaseEstimator):
     def _learn(self, x: Any, y: Any, weight: Any, classes: Any, stream: bool) -> Self:
         first = not (stream and hasattr(self, "fitted_"))
         rows, labels = self._rows(x, first), _as_given(self._labels(y))
-        data = Data(rows, labels, weight, _as_given(classes) if first else None)
+        # As a Table the rows are not copied, which a fit that does not outlive them can spare.
+        data = Data(Table.of(rows), labels, weight, _as_given(classes) if first else None)
         if not first:
             self.fitted_: Fitted = self.fitted_.update(data)
         else:

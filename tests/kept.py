@@ -49,7 +49,17 @@ def study(checkpoint):
     return jc.sweep(jc.LDA(), {"shrinkage": [0, 1]}, IRIS, jc.KFold(3), checkpoint=checkpoint)
 
 
+def study_of_defaults(checkpoint, network=(), laws=()):
+    models = {
+        "mlp": jc.Tuned(jc.MLP((3,), epochs=3, **dict(network)), {"decay": [0, 0.1]}, 2),
+        "laws": jc.EmpiricalPosterior(jc.LeastSquares(), **dict(laws)),
+    }
+    return jc.compare(models, IRIS, jc.KFold(3), checkpoint=checkpoint).errors
+
+
 if __name__ == "__main__":
+    if not (path := FOLDER / f"defaults.{checkpoints.VERSION}.sqlite").exists():
+        study_of_defaults(path)
     if not (path := FOLDER / f"sweep.{checkpoints.VERSION}.sqlite").exists():
         study(path)
     for name, model in MODELS.items():

@@ -79,6 +79,28 @@ def test_the_engines_programs_lower_too_and_give_the_same_results(request, monke
     assert routes == {"plain", "other folds", "subtract", "product", "update"}
 
 
+def test_without_float64_far_columns_are_centered_on_the_host(monkeypatch, tmp_path):
+    x = DATA.x[:, :3] + np.array([1.7e9, 0, -4e8])
+    data, filled = jc.Data(x, DATA.y), jc.Pipeline(fill=jc.Impute(), lda=jc.LDA())
+
+    def results():
+        jc.save(jc.fit(filled, data[:300]).update(data[300:]), tmp_path / "model")
+        axes = jc.fit(jc.PCA(2), data)
+        codes = axes.decode(axes.encode(x)) - x, axes.residual(data)
+        return (
+            jc.load(tmp_path / "model").posterior(x),
+            *codes,
+            jc.cross_validate(jc.QDA(), data).error,
+        )
+
+    expected = results()
+    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
+    found = results()
+    assert found[0].dtype == np.float32
+    for each, right in zip(found, expected, strict=True):
+        np.testing.assert_allclose(each, right, atol=4e-3)
+
+
 def test_the_budget_comes_from_the_devices_memory_if_it_reports_any(monkeypatch):
     assert Study(DATA, 0).engine.memory == 2 << 30
     device = SimpleNamespace(memory_stats=lambda: {"bytes_limit": 60 << 30})

@@ -10,6 +10,7 @@ from jaxclf.core.arithmetic import ratio, safe_log
 from jaxclf.core.loops.once import MomentModel
 from jaxclf.core.model import Probabilistic
 from jaxclf.core.moments import Moments, squares
+from jaxclf.core.rounding import Rounding
 from jaxclf.core.status import Status, first_of
 
 
@@ -53,18 +54,25 @@ def too_light(moments: Moments, unbiased: bool) -> Array:
     return jnp.any(differ & (freedom(moments.present, unbiased) <= 0), axis=1)
 
 
-def verdict(moments: Moments, too_few: Any, light: Any = None, singular: Any = None) -> Any:
-    """A state's status and culprit. `light` and `singular` mark the classes at fault."""
+def verdict(
+    moments: Moments,
+    too_few: Any,
+    light: Any = None,
+    singular: Any = None,
+    rounding: Rounding = Rounding(),  # noqa: B008
+) -> Any:
+    """How a fit ended, as fields of its state. `light` and `singular` mark the classes at fault."""
     none = np.zeros(len(moments.count), bool)
     light, singular = (none if mark is None else mark for mark in (light, singular))
     status = first_of(
         (moments.out_of_range(), Status.OUT_OF_RANGE),
         (too_few | light.any() | (moments.count.sum() <= 0), Status.TOO_FEW_ROWS),
         (singular.any(), Status.SINGULAR),
+        (rounding.lost, Status.IMPRECISE),
     )
     at_fault = jnp.where(light.any(), light, singular)
     culprit = jnp.where(at_fault.any(), jnp.argmax(at_fault).astype(np.int32), -1)
-    return {"status": status, "culprit": culprit}
+    return {"status": status, "culprit": culprit, "rough": rounding.rough}
 
 
 def too_far(distances: Array) -> Array:

@@ -12,8 +12,10 @@ from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
 from jaxclf.core.loops.once import OnePass
 from jaxclf.core.model import Classifier, Model, Probabilistic, State
+from jaxclf.core.order import dealt
 from jaxclf.core.record import Real
 from jaxclf.core.spread import Seen
+from jaxclf.core.status import failed
 
 _KERNEL_NODES = 128
 
@@ -38,21 +40,24 @@ class EmpiricalPosterior(OnePass, Probabilistic):
     """P(k|x) = π_k f_k(s) / Σ_j π_j f_j(s), with f_k the law of a rule's score s in class k.
 
     With more than two classes, each class's margin over its best rival gives its
-    posterior against the rest, and these are normalized. The laws come from the training
-    rows, so a rule that overfits them gets posteriors that are too sure. A score outside
-    their range counts as the nearest inside. `init` fits the rule; `step` moves the laws.
+    posterior against the rest, and these are normalized. A score outside the range of
+    the training rows' counts as the nearest inside. `init` fits the rule, and learns the laws from
+    held-out scores. `step` adds new rows to the laws.
 
     Attributes:
         model: any classifier that has `scores`, or a pipeline that ends in one.
         method: "kernel" for Gaussian kernel densities, or "histogram".
         bins: the number of the histogram's equal bins.
         bandwidth: the kernel's width, as a multiple of Silverman's 1.06 σ n^(-1/5).
+        folds: each row is scored by a fit to the other folds. With None `init` leaves the laws
+            empty, and `fit` takes the rule's scores on its own rows, which makes it too sure.
     """
 
     model: Any
     method: str = "kernel"
     bins: int = 20
     bandwidth: Real = 1.0
+    folds: int | None = 5
 
     def __new__(cls, model: Any = None, *options: Any, **named: Any) -> Any:
         if hasattr(model, "inside"):  # a tuned rule tunes the whole
@@ -65,6 +70,16 @@ class EmpiricalPosterior(OnePass, Probabilistic):
         self.require_choice("method", "kernel", "histogram")
         self.require_count("bins")
         self.require_range("bandwidth", 1e-3, 1e3)
+        if self.folds is not None:
+            self.require_count("folds", 2)
+
+    @property
+    def passes(self) -> int:
+        return int(self.folds is None)
+
+    @property
+    def merges(self) -> bool:
+        return False
 
     @property
     def invariances(self) -> frozenset[str]:
@@ -85,16 +100,48 @@ class EmpiricalPosterior(OnePass, Probabilistic):
         self.model.check(columns)
 
     def init(self, key: Array, batch: Batch) -> EmpiricalState:
-        rule = self.model.fit(key, batch)
-        seen = Seen.of(batch.replace(x=self._margins(rule, batch.masked().x), levels=()))
+        rule, margins = self._fitted(key, batch)
+        seen = Seen.of(batch.replace(x=margins, levels=()))
         low, high = (jnp.where(seen.varied, end, 0) for end in (seen.low, seen.high))
         nodes = _KERNEL_NODES if self.method == "kernel" else self.bins
         tallies = jnp.zeros((batch.classes, 2, nodes), batch.x.dtype)
-        return EmpiricalState(rule, low, high, tallies, status=rule.status, culprit=rule.culprit)
+        ending = {"status": rule.status, "culprit": rule.culprit, "rough": rule.rough}
+        state = EmpiricalState(rule, low, high, tallies, **ending)
+        return state if self.folds is None else self._tallied(state, batch, margins)
+
+    def _fitted(self, key: Array, batch: Batch) -> tuple[Any, Array]:
+        """The rule, and [n, K] margins: held out, unless a fold's fit fails or lacks a class."""
+        if self.folds is None:
+            rule = self.model.fit(key, batch)
+            return rule, self._margins(rule, batch.masked().x)
+        fold = dealt(batch, self.folds)
+
+        def without(number: Array) -> tuple[Any, Array, Array]:
+            rows = batch.replace(
+                weight=jnp.where(fold == number, 0, batch.weight), **batch.promises
+            )
+            rule, whole = (
+                self.model.fit(key, rows),
+                rows.present_classes() == batch.present_classes(),
+            )
+            return rule, self._margins(rule, batch.masked().x), whole.all() & ~failed(rule.status)
+
+        rules, margins, usable = jax.vmap(without)(jnp.arange(self.folds + 1, dtype=np.int32))
+        own = jnp.where((fold >= 0) & usable[fold], fold, self.folds)
+        return jax.tree.map(lambda leaf: leaf[-1], rules), margins[own, np.arange(len(own))]
+
+    def loop(self, state: EmpiricalState, batch: Batch) -> EmpiricalState:
+        return self.step(state, batch) if self.folds is None else state
+
+    def reopen(self, state: EmpiricalState, batch: Batch) -> EmpiricalState:
+        return state if self.folds is None else self.step(state, batch)
 
     def step(self, state: EmpiricalState, batch: Batch) -> EmpiricalState:
         """Add each row's weight to the nodes on either side of its margins."""
-        node, share = self._locate(state, batch.masked().x)
+        return self._tallied(state, batch, self._margins(state.rule, batch.masked().x))
+
+    def _tallied(self, state: EmpiricalState, batch: Batch, margins: Array) -> EmpiricalState:
+        node, share = self._locate(state, margins)
         k, side = np.arange(batch.classes)[None], 1 - batch.indicators().astype(np.int32)
         weight = batch.weight[:, None]
         tallies = state.tallies.at[k, side, node].add(weight * (1 - share))
@@ -112,7 +159,7 @@ class EmpiricalPosterior(OnePass, Probabilistic):
 
     def _odds(self, state: EmpiricalState, x: Array) -> Array:
         """[n, K] each class's log odds against the rest."""
-        node, share = self._locate(state, x)
+        node, share = self._locate(state, self._margins(state.rule, x))
         odds, k = self._log_odds(state.tallies), np.arange(len(state.low))[None]
         below, above = (odds.at[k, at].get(mode="clip") for at in (node, node + 1))
         return jnp.where(
@@ -127,10 +174,10 @@ class EmpiricalPosterior(OnePass, Probabilistic):
         margins = scores - jnp.where(first, second, scores.max(axis=1, keepdims=True))
         return jnp.where(jnp.isfinite(margins), margins, 0)
 
-    def _locate(self, state: EmpiricalState, x: Array) -> tuple[Array, Array]:
+    def _locate(self, state: EmpiricalState, margins: Array) -> tuple[Array, Array]:
         """[n, K] the node at or below each margin, and how far it is on to the next."""
         nodes, width = state.tallies.shape[2], (state.high - state.low)[None]
-        place = jnp.clip(ratio(self._margins(state.rule, x) - state.low[None], width), 0, 1)
+        place = jnp.clip(ratio(margins - state.low[None], width), 0, 1)
         if self.method == "histogram":
             return jnp.minimum((place * nodes).astype(np.int32), nodes - 1), jnp.zeros_like(place)
         node = jnp.minimum((place * (nodes - 1)).astype(np.int32), max(nodes - 2, 0))

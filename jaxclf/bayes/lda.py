@@ -8,6 +8,7 @@ from jaxclf.bayes.base import freedom, verdict
 from jaxclf.bayes.gaussians import Linear, shrink
 from jaxclf.bayes.shrinkage import Shrinkable
 from jaxclf.bayes.updating import left_out
+from jaxclf.core import rounding
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.loops.once import MomentState
 from jaxclf.core.record import Real
@@ -74,6 +75,6 @@ def pooled_fit(state: MomentState, log_priors: Array, shrinkage: Any, unbiased: 
     whitening = whiten(covariance[None], offsets)
     factor = whitening.matrices[0]
     laws = Linear.of(moments, lambda rows: (rows @ factor.T) @ factor, log_priors)
-    return state.replace(
-        estimate=laws.replace(whitening=whitening), **verdict(moments, divisor <= 0)
-    )
+    rounded = rounding.of_factors(covariance[None], whitening.matrices, offsets)
+    ending = verdict(moments, divisor <= 0, rounding=rounded)
+    return state.replace(estimate=laws.replace(whitening=whitening), **ending)

@@ -8,6 +8,7 @@ from jax import Array
 from jaxclf.bayes.base import freedom, too_light, verdict
 from jaxclf.bayes.gaussians import Quadratic, shrink
 from jaxclf.bayes.shrinkage import Shrinkable
+from jaxclf.core import rounding
 from jaxclf.core.arithmetic import ratio
 from jaxclf.core.loops.once import MomentState
 from jaxclf.core.record import Real
@@ -69,8 +70,9 @@ def quadratic_fit(
 
     unregularized = (pooling == 0) & (shrinkage == 0)
     singular = unregularized & (whitening.flat | (divisors <= 0))
+    rounded = rounding.of_factors(covariances, whitening.matrices, moments.offsets())
     light = too_light(moments, unbiased)
     return state.replace(
         estimate=Quadratic(moments.mean, moments.reference(), whitening, log_priors),
-        **verdict(moments, divisors.sum() <= 0, light, singular & (moments.count > 0)),
+        **verdict(moments, divisors.sum() <= 0, light, singular & (moments.count > 0), rounded),
     )

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 MOST_BYTES = 512 << 20
+_UNREADABLE = re.compile("Error reading persistent compilation cache entry for '(.+?)'")
 
 
 def keep_compiled_programs() -> None:
@@ -36,9 +37,7 @@ def keep_compiled_programs() -> None:
 
 def mended(warning: str) -> bool:
     """If JAX warns of an entry that it cannot read, drop it, so that it is made anew."""
-    if not (
-        found := re.match("Error reading persistent compilation cache entry for '(.+?)'", warning)
-    ):
+    if not (found := _UNREADABLE.match(warning)):
         return False
     import jax
     import platformdirs
@@ -53,9 +52,8 @@ def _drop(folder: Path, broken: Callable[[str], bool]) -> bool:
     import filelock
 
     with suppress(OSError), filelock.FileLock(folder / ".lockfile", timeout=10):
-        for key in filter(
-            broken, [path.name.removesuffix("-cache") for path in folder.glob("*-cache")]
-        ):
+        keys = [path.name.removesuffix("-cache") for path in folder.glob("*-cache")]
+        for key in filter(broken, keys):
             for ending in "cache", "atime":
                 (folder / f"{key}-{ending}").unlink(missing_ok=True)
         return True

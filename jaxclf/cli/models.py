@@ -37,7 +37,7 @@ def _plain(name: str, data: jc.Data) -> jc.Model:
         "logistic": jc.Logistic,
         "perceptron": lambda: jc.Perceptron(epochs=20),
         "adaline": lambda: jc.Adaline(epochs=20),
-        "mlp": lambda: jc.MLP(epochs=20),
+        "mlp": lambda: jc.MLP(epochs=20, standardize=False),  # so indicators are not scaled
         "lvq": lambda: jc.LVQ(max(min(5 * classes, _cases(data)[0] // 5), classes, 2)),
         "majority": jc.Majority,
     }[name]()  # type: ignore[operator]

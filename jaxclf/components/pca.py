@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxclf.core import rounding
 from jaxclf.core.arithmetic import ratio, safe_sqrt
 from jaxclf.core.axes import Projector, Scatter
 from jaxclf.core.batch import Batch
@@ -109,7 +110,9 @@ class PCA(OnePass, Projector):
             ((scatter.count <= 0) | ((divisor == 0) & (total > 0)), Status.TOO_FEW_ROWS),
         )
         variances = jnp.where(kept, ratio(along, divisor), 0)
-        return PCAState(scatter, axes, variances, ratio(total, divisor), status=status)
+        used = jnp.where(kept[:, None], axes, 0)
+        rough = rounding.of_axes(used, along, scatter.moments.total_squares()).rough
+        return PCAState(scatter, axes, variances, ratio(total, divisor), status=status, rough=rough)
 
     def trim(self, state: PCAState) -> PCAState:
         if isinstance(self.components, int | None):

@@ -13,6 +13,8 @@ from jaxclf.core.control import apart, at, lane_by_lane, on_cpu, row_wise
 from jaxclf.core.model import Coder, Transformer
 from jaxclf.core.moments import Moments, diagonal, summarize
 from jaxclf.core.record import Record
+from jaxclf.core.spread import distance_from
+from jaxclf.core.status import Status, first_of
 
 _ALWAYS_SQUARE = 256  # up to so many columns a state keeps one shape, however few the rows
 _GRAM_COLUMNS = 1024
@@ -178,6 +180,17 @@ class Projector(Coder, Transformer):
 
     def output(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         return tuple(Column(f"PC{i + 1}") for i in range(self.width(len(columns))))
+
+    def woken(self, state: Any, batch: Batch) -> Any:
+        """Its axes cannot turn toward a column that they lack, so a large one is a failure."""
+        mean, axes, unit = self.basis(state)
+        least = jnp.where(unit > 0, state.variances, np.inf).min()
+        lost = ~axes.any(axis=0) & (
+            distance_from(mean, batch) ** 2 > jnp.where(unit.any(), least, 0)
+        )
+        return state.replace(
+            status=first_of((lost.any(), Status.UNLIKE_ROWS), otherwise=state.status)
+        )
 
     def basis(self, state: Any) -> tuple[Array, Array, Array]:
         """The mean, the axes, and the unit of the coordinate on each; zero if it is empty."""

@@ -1,5 +1,6 @@
 """Control flow that stays cheap under `vmap` and differentiable under `grad`."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,8 +10,6 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
-
-from jaxclf.core.precision import is_float
 
 T = TypeVar("T")
 
@@ -153,13 +152,17 @@ def repeat(
     operands: Any,
     start: T,
     length: int,
+    too_long: str | None = None,
 ) -> T:
     """Apply `carry = body(operands, i, carry)` for as long as `going` says so.
 
     All lanes of a `vmap` share the counter i, and a lane that has stopped keeps its
     carry. Reverse mode cannot pass through a `while_loop`, so under differentiation
-    this is a scan of `length` steps, and gives NaN if those were not enough. Traced
-    values reach `body` and `going` through `operands` alone.
+    this is a scan of `length` steps. Traced values reach `body` and `going` through
+    `operands` alone.
+
+    Args:
+        too_long: if the length is only a generous limit, the error for a loop that passes it.
     """
 
     def advance(operands: Any, i: Array, carry: T) -> T:
@@ -174,14 +177,28 @@ def repeat(
         )[1]
 
     def scan(operands: Any, start: T) -> T:
-        @jax.checkpoint
-        def step(carry: T, i: Array) -> tuple[T, None]:
-            needed = any_lane(going(operands, i, carry))
-            return lax.cond(needed, lambda: advance(operands, i, carry), lambda: carry), None
+        def run(carry: T, first: Array, sizes: tuple[int, ...]) -> T:
+            """As many steps as the sizes' product. It keeps only as many carries as their sum."""
+            if not sizes:
+                return select(first < length, advance(operands, first, carry), carry)
 
-        end, _ = lax.scan(step, start, jnp.arange(length, dtype=np.int32))
-        spoil = jnp.where(going(operands, jnp.int32(length), end), np.nan, 1.0)
-        return jax.tree.map(lambda a: a * spoil.astype(a.dtype) if is_float(a) else a, end)
+            @jax.checkpoint
+            def part(carry: T, i: Array) -> tuple[T, None]:
+                needed = any_lane(going(operands, i, carry))
+                return lax.cond(needed, lambda: run(carry, i, sizes[1:]), lambda: carry), None
+
+            starts = np.arange(sizes[0], dtype=np.int32) * math.prod(sizes[1:])
+            return lax.scan(part, carry, first + starts)[0]
+
+        side = math.isqrt(max(length - 1, 0)) + 1
+        end = run(start, jnp.int32(0), (length,) if too_long is None else (side, side))
+        if too_long is not None:
+            short = any_lane(going(operands, jnp.int32(length), end))
+            lax.cond(short, lambda: jax.debug.callback(refuse), lambda: None)
+        return end
+
+    def refuse() -> None:
+        raise ValueError(too_long)
 
     loop.defjvp(lambda primals, tangents: jax.jvp(scan, primals, tangents))
     return loop(operands, start)

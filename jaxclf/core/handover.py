@@ -11,13 +11,11 @@ import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.control import apart, on_cpu, put
-from jaxclf.core.host_rows import over_blocks
+from jaxclf.core.host_rows import LINE, aligned, aligned_copy
 from jaxclf.core.record import Record
 from jaxclf.core.threads import workers
 
 T = TypeVar("T")
-
-_LINE = 64  # bytes
 
 
 def padded(rows: Any, size: int) -> np.ndarray:
@@ -29,23 +27,14 @@ def padded(rows: Any, size: int) -> np.ndarray:
     return whole
 
 
-def _aligned(cells: int, dtype: np.dtype) -> np.ndarray:
-    room = np.empty(cells * dtype.itemsize + _LINE, np.uint8)
-    return room[-room.ctypes.data % _LINE :][: cells * dtype.itemsize].view(dtype)
-
-
 def on_device(tree: Any) -> Any:
     """`jax.device_put`. NumPy makes a large copy much faster, as it asks for huge pages."""
 
-    def aligned(array: np.ndarray) -> np.ndarray:
-        ready = array.ctypes.data % _LINE == 0 and array.flags.c_contiguous
-        if array.nbytes < 4 << 20 or ready or not on_cpu():
-            return array
-        copy = _aligned(array.size, array.dtype).reshape(array.shape)
-        over_blocks(lambda rows: np.copyto(copy[rows], array[rows]), array)
-        return copy
+    def prepared(array: np.ndarray) -> np.ndarray:
+        ready = array.ctypes.data % LINE == 0 and array.flags.c_contiguous
+        return array if array.nbytes < 4 << 20 or ready or not on_cpu() else aligned_copy(array)
 
-    return jax.device_put(jax.tree.map(aligned, tree))
+    return jax.device_put(jax.tree.map(prepared, tree))
 
 
 class Window(Record):
@@ -65,7 +54,7 @@ class Window(Record):
     @staticmethod
     def cuts(rows: np.ndarray, tiles: int, size: int) -> list[slice]:
         """Blocks of at most so many tiles of that size. Those at the ends must be copied."""
-        n, edge = len(rows), -(-_LINE // (size * rows[0].nbytes)) * on_cpu()
+        n, edge = len(rows), -(-LINE // (size * rows[0].nbytes)) * on_cpu()
         inner = max(n // size - 2 * edge, 0)
         blocks = -(-inner // (tiles * workers())) * workers()
         starts = {*range(edge), *(edge + i * inner // blocks for i in range(blocks))}
@@ -76,7 +65,7 @@ class Window(Record):
     @classmethod
     def of(cls, rows: np.ndarray, cut: slice, tiles: int, size: int) -> Self:
         """One of those blocks. Past its end, its last tile holds zeros."""
-        shape, spare = (tiles, size, *rows.shape[1:]), _LINE // rows.itemsize
+        shape, spare = (tiles, size, *rows.shape[1:]), LINE // rows.itemsize
         width, count = rows[0].size, -(-(cut.stop - cut.start) // size)
         first, needed, length = cut.start * width, count * size * width, math.prod(shape) + spare
         begin = min(first, rows.size - length)
@@ -84,7 +73,7 @@ class Window(Record):
         if rows.flags.c_contiguous and 0 <= begin >= first + needed - length:
             stretch, offset = rows.reshape(-1)[begin:][:length], first - begin
         else:
-            stretch, offset, block = _aligned(length, rows.dtype), 0, rows[cut]
+            stretch, offset, block = aligned(length, rows.dtype), 0, rows[cut]
             np.copyto(stretch[: block.size].reshape(block.shape), block)
             stretch[block.size : needed] = 0
         return cls(stretch, np.array(offset, np.int32), np.array(count, np.int32), shape)
@@ -93,7 +82,7 @@ class Window(Record):
     def gathered(cls, rows: np.ndarray, which: np.ndarray, tiles: int, size: int) -> Self:
         """A copy of the rows with these indices. Past their end, its last tile repeats row 0."""
         shape, count = (tiles, size, *rows.shape[1:]), -(-len(which) // size)
-        stretch = _aligned(math.prod(shape), rows.dtype)
+        stretch = aligned(math.prod(shape), rows.dtype)
         block = stretch.reshape(-1, *shape[2:])[: count * size]
         rows.take(padded(which, len(block)), 0, block, "clip")
         return cls(stretch, np.array(0, np.int32), np.array(count, np.int32), shape)

@@ -9,6 +9,8 @@ from jaxclf.core.threads import in_threads, workers
 
 Result = TypeVar("Result")
 
+LINE = 64  # bytes in a cache line
+
 
 def over_blocks(function: Callable[[slice], Result], x: np.ndarray) -> list[Result]:
     """What the function makes of each block of rows; on all the cores, if there are many."""
@@ -18,6 +20,19 @@ def over_blocks(function: Callable[[slice], Result], x: np.ndarray) -> list[Resu
     runs = [blocks[start : start + each] for start in range(0, len(blocks), each)]
     made = in_threads(lambda run: list(map(function, run)), runs, workers())
     return [result for run in made for result in run]
+
+
+def aligned(cells: int, dtype: np.dtype) -> np.ndarray:
+    """Empty memory that begins at a cache line."""
+    room = np.empty(cells * dtype.itemsize + LINE, np.uint8)
+    return room[-room.ctypes.data % LINE :][: cells * dtype.itemsize].view(dtype)
+
+
+def aligned_copy(array: np.ndarray) -> np.ndarray:
+    """A copy that XLA can read where it lies."""
+    copy = aligned(array.size, array.dtype).reshape(array.shape)
+    over_blocks(lambda rows: np.copyto(copy[rows], array[rows]), array)
+    return copy
 
 
 def extremes(x: np.ndarray) -> np.ndarray:

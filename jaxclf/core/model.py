@@ -26,11 +26,13 @@ class State(Record):
         status: a `Status` code.
         culprit: the index of the class that made the fit fail, or -1.
         history: a `History`, if the model was asked for one.
+        rough: for a factorization in float32, whether float64 might give another answer.
     """
 
     status: Array = dataclasses.field(default=Status.OK.code, kw_only=True)
     culprit: Array = dataclasses.field(default=np.int32(-1), kw_only=True)  # type: ignore[assignment]
     history: Any = dataclasses.field(default=None, kw_only=True)
+    rough: Any = dataclasses.field(default=None, kw_only=True)
 
 
 class Model(Settings):
@@ -92,6 +94,15 @@ class Model(Settings):
         It stops after a pass that leaves any status but `NOT_CONVERGED`.
         """
         raise NotImplementedError(f"{type(self).__name__} needs a loop among its bases.")
+
+    @property
+    def merges(self) -> bool:
+        """Whether `resume` on further pieces gives the fit of the whole."""
+        return False
+
+    def woken(self, state: Any, batch: Batch) -> Any:
+        """As an earlier stage of a pipeline, its state once columns that had no spread get some."""
+        return state
 
     @property
     def passes(self) -> int:
@@ -225,7 +236,7 @@ def _withdraw_promises(cls: type) -> None:
         return is_ours(next((base for base in cls.__mro__ if name in vars(base)), Model))
 
     blank: dict[str, Any] = {"size": None, "invariances": frozenset()}
-    blank |= {"rescales": False, "maps_moments": False}
+    blank |= {"rescales": False, "maps_moments": False, "learns": True, "keeps_numbers": False}
     if not (ours("scores") and ours("predict")):
         blank["degree"] = None
     for name, value in blank.items():
@@ -283,10 +294,14 @@ class Transformer(Model):
         rescales: whether it only moves each column's origin and changes its units. It
             then has `affine(state)`, which gives the origin and scale of (x - origin) · scale.
         maps_moments: whether it is an affine map that `from_moments(moments, levels)` can fit.
+        learns: whether its map depends on the rows that it was fitted on.
+        keeps_numbers: whether it passes the numbers that it gets through as they are.
     """
 
     rescales: ClassVar[bool] = False
     maps_moments: ClassVar[bool] = False
+    learns: ClassVar[bool] = True
+    keeps_numbers: ClassVar[bool] = False
 
     def transform(self, state: Any, x: Array) -> Array:
         """The new features; the same as `predict`."""

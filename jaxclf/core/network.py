@@ -20,6 +20,10 @@ _BLOCK_CELLS = 2**21  # of the Jacobian
 class Network(Online, Classifier):
     """It minimizes the mean of `row_loss(outputs, class indicators)`, plus decay · Σw²."""
 
+    def inputs(self, state: Any, x: Array) -> Array:
+        """The rows as `outputs` takes them."""
+        return x
+
     def outputs(self, weights: Any, x: Array) -> Array:
         """[n, K] what the loss is a function of."""
         raise NotImplementedError
@@ -40,7 +44,9 @@ class Network(Online, Classifier):
             parts["validation_"] = self.validating(state, batch)
         wrong, entry = self.predict(state, batch.x) != batch.y, {}
         for name, rows in parts.items():
-            entry[f"{name}loss"] = self.mean_loss(state.weights, rows)
+            entry[f"{name}loss"] = self.mean_loss(
+                state.weights, rows.replace(x=self.inputs(state, rows.x))
+            )
             entry[f"{name}errors"] = jnp.sum(jnp.where(wrong, rows.weight, 0))
         return entry | {"weights": ravel_pytree(state.weights)[0]}
 
@@ -58,7 +64,7 @@ class Network(Online, Classifier):
         flat, unravel = ravel_pytree(state.weights)
         n, size = len(batch.x), max(_BLOCK_CELLS // (len(flat) * batch.classes), 16)
         index = np.arange(n + -n % min(size, n), dtype=np.int32).reshape(-1, min(size, n))
-        batch = batch.masked().replace(weight=batch.shares())
+        batch = batch.replace(x=self.inputs(state, batch.x)).masked().replace(weight=batch.shares())
 
         def row(x: Array, target: Array, share: Array) -> tuple[Array, Array]:
             def outputs(flat: Array) -> Array:

@@ -9,12 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxclf.core.arithmetic import ratio
 from jaxclf.core.batch import Batch
 from jaxclf.core.control import any_lane, apart
-from jaxclf.core.draws import fold_in, scramble
+from jaxclf.core.draws import fold_in, ranks, scramble, uniform
 from jaxclf.core.record import Record
+from jaxclf.core.spread import Seen
 
 _ROUNDS = 6
+_FEW_DISTINCT = 20
 
 
 def shuffle(position: Array, size: Array, seed: Array) -> Array:
@@ -92,6 +95,24 @@ def set_aside(seed: Array, batch: Batch, share: Array) -> Array:
     rank = jnp.sum(jnp.where(member, jnp.cumsum(member, 0, dtype=batch.x.dtype), 0), axis=1)
     aside = (rank > 0) & (jnp.floor(rank * share) > jnp.floor((rank - 1) * share))
     return jnp.zeros(n, bool).at[place].set(aside, unique_indices=True)
+
+
+def dealt(batch: Batch, folds: int) -> Array:
+    """[n] a fold for each live row, which equal rows share; -1 if too few differ to spare any.
+
+    It depends neither on the rows' order nor on the columns' origins and units.
+    """
+    seen, live, n = Seen.of(batch), batch.weight > 0, len(batch.weight)
+    low, width = (jnp.where(seen.varied, a, 0)[None] for a in (seen.low, seen.high - seen.low))
+    places = jnp.nan_to_num(ratio(lax.stop_gradient(batch.x) - low, width), nan=-1)
+    factors = uniform(jnp.uint32(1), places.dtype, ranks(seen.varied))
+    keys, rows = lax.sort_key_val(
+        jnp.where(live, jnp.sum(places * factors[None], axis=1), np.inf),
+        np.arange(n, dtype=np.int32),
+    )
+    new = jnp.isfinite(keys) & (jnp.diff(keys, prepend=keys[:1] - 1) > 0)
+    rank = jnp.zeros(n, np.int32).at[rows].set(jnp.cumsum(new, dtype=np.int32), unique_indices=True)
+    return jnp.where(live & (new.sum() >= _FEW_DISTINCT), rank % folds, -1)
 
 
 def epoch(seed: Array, number: Array, batch: Batch, batch_size: int) -> Epoch:

@@ -1,7 +1,7 @@
 """Transformers followed by a last model, as one model."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import jax
@@ -32,7 +32,8 @@ class PipelineState(State):
 class Pipeline(Model):
     """Named stages, each fitted on the output of the one before.
 
-    `init` fits all stages but the last; `step` and `resume` move only the last.
+    `init` fits all stages but the last; `step` and `resume` move only the last, though
+    `resume` lets a scaler take up a column that had no spread.
     In a study every stage is fitted anew in each fold.
 
     >>> import jaxclf as jc
@@ -189,7 +190,9 @@ class Pipeline(Model):
         for state in reversed(stages[:-1]):
             status = jnp.where(failed(state.status), state.status, status)
             culprit = jnp.where(failed(state.status), state.culprit, culprit)
-        return PipelineState(self.names, stages, status=status, culprit=culprit)
+        marks = [state.rough for state in stages if state.rough is not None]
+        rough = functools.reduce(jnp.logical_or, marks) if marks else None
+        return PipelineState(self.names, stages, status=status, culprit=culprit, rough=rough)
 
     def _move_last(self, method: str, state: PipelineState, batch: Batch) -> PipelineState:
         for stage, fitted in zip(self.stages[:-1], state.stages, strict=False):
@@ -212,7 +215,42 @@ class Pipeline(Model):
         return self._move_last("end_pass", state, batch)
 
     def reopen(self, state: PipelineState, batch: Batch) -> PipelineState:
-        return self._move_last("reopen", state, batch)
+        earlier, batch = self._woken(self.stages[:-1], state, batch)
+        return self._state(*earlier, self.stages[-1].reopen(state.stages[-1], batch))
+
+    def woken(self, state: PipelineState, batch: Batch) -> PipelineState:
+        return self._state(*self._woken(self.stages, state, batch)[0])
+
+    @staticmethod
+    def _woken(stages: Any, state: PipelineState, batch: Batch) -> tuple[list[Any], Batch]:
+        states = []
+        for stage, fitted in zip(stages, state.stages, strict=False):
+            states.append(stage.woken(fitted, batch))
+            batch = _through(stage, states[-1], batch)
+        return states, batch
+
+    @property
+    def merges(self) -> bool:
+        *earlier, last = self.stages
+        unnoticed = {"origin", "units"} <= last.invariances
+        idle = (
+            not getattr(stage, "learns", True) or (unnoticed and getattr(stage, "rescales", False))
+            for stage in earlier
+        )
+        return last.merges and all(idle)
+
+    def in_turn(self, fit: Callable[[Model, Callable[[Batch], Batch]], Any]) -> PipelineState:
+        """Its state, if `fit(stage, through)` fits a stage on rows that it takes `through`."""
+        states: list[Any] = []
+
+        def through(batch: Batch) -> Batch:
+            for stage, fitted in zip(self.stages, states, strict=False):
+                batch = _through(stage, fitted, batch)
+            return batch
+
+        for stage in self.stages:
+            states.append(fit(stage, through))
+        return self._state(*states)
 
     def loop(self, state: PipelineState, batch: Batch) -> PipelineState:
         return self._move_last("loop", state, batch)

@@ -10,6 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 
 
+def has_float64() -> bool:
+    """Whether the hardware has the type."""
+    return jax.default_backend() != "tpu"
+
+
 @contextmanager
 def data_precision() -> Iterator[None]:
     """Let float64 arrays stay float64 in this thread, on hardware that has the type.
@@ -17,7 +22,7 @@ def data_precision() -> Iterator[None]:
     A mesh that the caller has set is put aside, since the library places its own arrays.
     """
     aside = nullcontext() if jax.sharding.get_abstract_mesh().empty else jax.set_mesh(None)
-    with aside, jax.enable_x64(jax.default_backend() != "tpu"):
+    with aside, jax.enable_x64(has_float64()):
         yield
 
 

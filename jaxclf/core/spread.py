@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import ratio, safe_sqrt
+from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
 from jaxclf.core.batch import Batch
 from jaxclf.core.control import on_cpu
 from jaxclf.core.moments import Moments, summarize
@@ -14,6 +14,17 @@ from jaxclf.core.record import Record
 from jaxclf.core.status import Status, first_of
 
 _TILE_CELLS = 2**15  # XLA reads a tile column by column, so it must stay in the cache
+
+
+def distance_from(center: Array, batch: Batch) -> Array:
+    """[p] the root mean square of each column about a center. A gap counts as the center."""
+    gaps = jnp.where((batch.weight[:, None] > 0) & ~jnp.isnan(batch.x), batch.x - center[None], 0)
+    return safe_sqrt(batch.shares() @ gaps**2)
+
+
+def woken_scale(center: Array, scale: Array, batch: Batch) -> Array:
+    """The scale of (x - center) · scale, with one for each column that has had no spread so far."""
+    return jnp.where(scale > 0, scale, reciprocal(distance_from(center, batch)))
 
 
 class Seen(Record):
@@ -86,6 +97,14 @@ class Spread(Record):
         """With one more batch."""
         more = summarize(batch.unlabeled(), "diagonal", lax.stop_gradient(self.unit))
         return self.replace(moments=self.moments.merge(more))
+
+    def woken(self, batch: Batch) -> Self:
+        """With the same means, and the batch's spread in the columns that have none."""
+        old, gap = self.moments, distance_from(self.mean, batch) / self.unit
+        wakes = ((self.deviation == 0) & (gap > 0))[None]
+        present = jnp.where(wakes, jnp.maximum(old.present, 2), old.present)
+        scatter = jnp.where(wakes, gap[None] ** 2 * (present - 1), old.scatter)
+        return self.replace(moments=old.replace(present=present, scatter=scatter))
 
     @property
     def mean(self) -> Array:

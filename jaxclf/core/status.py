@@ -11,12 +11,15 @@ from jax import Array
 class Status(IntEnum):
     """The values of `state.status`. Anything above `NOT_CONVERGED` is a failed fit."""
 
+    SEPARATED = -1
     OK = 0
     NOT_CONVERGED = 1
     TOO_FEW_ROWS = 2
     SINGULAR = 3
     DIVERGED = 4
     OUT_OF_RANGE = 5
+    IMPRECISE = 6
+    UNLIKE_ROWS = 7
 
     @property
     def code(self) -> Any:
@@ -30,6 +33,18 @@ class Status(IntEnum):
 
 
 _CAUSES = {
+    Status.SEPARATED: (
+        "the classes are separable, wholly or in part, so the likelihood has no maximum and the "
+        "size of the coefficients is arbitrary. Give it a penalty above 0"
+    ),
+    Status.IMPRECISE: (
+        "float32 has too few digits for these columns, which are nearly collinear or have an "
+        "extreme row. Use float64"
+    ),
+    Status.UNLIKE_ROWS: (
+        "the new rows are too unlike the earlier ones, or too many beside them, for it to go on "
+        "from what it kept. Give all the pieces to jaxclf.fit, or use larger, shuffled ones"
+    ),
     Status.OK: "the fit succeeded",
     Status.NOT_CONVERGED: "the fit reached its cap before it converged",
     Status.TOO_FEW_ROWS: (

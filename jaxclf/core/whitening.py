@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxclf.core import rounding
 from jaxclf.core.control import at, lane_by_lane, on_cpu
 from jaxclf.core.moments import diagonal
 from jaxclf.core.record import Record
@@ -70,10 +71,14 @@ def whiten(covariances: Array, offsets: Array) -> Whitening:
     )
 
 
-def pseudo_inverse(matrix: Array) -> Array:
-    """The inverse over the independent columns, with zeros for the others."""
-    factor = whiten(matrix[None], jnp.zeros_like(matrix[:1])).matrices[0]
-    return factor.T @ factor
+def pseudo_inverse(matrix: Array, offsets: Array) -> tuple[Array, rounding.Rounding]:
+    """The inverse over the independent columns, with zeros for the others.
+
+    Args:
+        offsets: [K, p] rows that it is to multiply, on the scale of the matrix's square root.
+    """
+    factors = whiten(matrix[None], jnp.zeros_like(matrix[:1])).matrices
+    return factors[0].T @ factors[0], rounding.of_factors(matrix[None], factors, offsets)
 
 
 def _by_lapack(

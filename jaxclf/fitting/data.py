@@ -1,11 +1,13 @@
 """A table of cases, checked and encoded on the host."""
 
 import copy
+import mmap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from jaxclf.core.host_rows import aligned_copy
 from jaxclf.fitting import cells
 from jaxclf.fitting.cells import Cells
 from jaxclf.fitting.frames import as_vector
@@ -20,7 +22,8 @@ class Data:
 
     Args:
         x: an array, nested lists, a mapping of columns, or a pandas or polars frame.
-            Columns of text are categories. NaN and None are missing values.
+            Columns of text are categories. NaN and None are missing values. It is copied, unless it
+            is memory-mapped.
         y: labels of any one type, or None.
         weight: each row's repeat count. A row of weight zero is ignored.
         classes: all the classes, for a stream whose first rows lack some.
@@ -72,7 +75,10 @@ class Data:
         self.declares_classes = classes is not None
         self.schema = Schema.infer(table, categorical)
         self.x = self.schema.encode(table, self.where)
-        self.on_disk = isinstance(x, np.memmap) and np.may_share_memory(x, self.x)
+        shared = table.numbers is not None and np.may_share_memory(table.numbers, self.x)
+        self.on_disk = shared and _is_mapped(self.x)
+        if shared and not self.on_disk and not isinstance(x, Table):
+            self.x = aligned_copy(self.x)
         self.weight = self._checked_weights(weight)
         self.groups = None if groups is None else self.group_codes(groups)
         self.classes: np.ndarray = np.array([])
@@ -91,7 +97,7 @@ class Data:
         if (lacking := (codes < 0) & (self.weight > 0)).any():
             row = self.where(int(lacking.argmax()))
             raise ValueError(f"The group of {row} is missing. Give it one, or drop the row.")
-        return codes
+        return codes.copy()
 
     def _checked_weights(self, weight: Any) -> np.ndarray:
         if weight is None:
@@ -164,17 +170,19 @@ class Data:
         other.weight = weight
         return other
 
-    def stacked(self, other: Self) -> Self:
-        """These rows and then another table's, in these columns and classes."""
-        other, both = other.conform(self.schema, self.classes), copy.copy(self)
-        both.x, both.weight = np.vstack([self.x, other.x]), np.append(self.weight, other.weight)
-        if (self.codes is None) != (other.codes is None):
-            raise ValueError("Only one of the two tables has labels. Give them to both.")
-        both.codes = None if self.codes is None else np.append(self.codes, other.labels)
-        both._lines = both.groups = None
-        if self.groups is not None:
-            later = np.arange(len(other)) if other.groups is None else other.groups
-            both.groups = np.append(self.groups, self.groups.max() + 1 + later)
+    def stacked(self, *others: Self, learn: bool = False) -> Self:
+        """These rows and then other tables', in these columns and classes. See `conform`."""
+        parts = [self, *(other.conform(self.schema, self.classes, learn) for other in others)]
+        if len({part.codes is None for part in parts}) > 1:
+            raise ValueError("Only some of the tables have labels. Give them to all.")
+        both = copy.copy(self)
+        both.x, both.on_disk = np.vstack([part.x for part in parts]), False
+        both.weight = np.concatenate([part.weight for part in parts])
+        both.codes = None if self.codes is None else np.concatenate([p.labels for p in parts])
+        both._lines = None
+        for part in () if both.groups is None else parts[1:]:
+            later = np.arange(len(part)) if part.groups is None else part.groups
+            both.groups = np.append(both.groups, np.max(both.groups) + 1 + later)  # type: ignore[arg-type]
         both.columns = self.schema.columns(both.x, both.where, both.weight)
         return both
 
@@ -212,3 +220,9 @@ class Data:
         labels = "no labels" if self.codes is None else f"{len(self.classes)} classes"
         labels += f" of {self.label!r}" * (self.label is not None and self.codes is not None)
         return f"Data({len(self)} rows, {self.x.shape[1]} columns, {labels})"
+
+
+def _is_mapped(array: Any) -> bool:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap.mmap)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 import jaxclf
+from jaxclf.core.model import Model
 from jaxclf.core.optimizers import Optax
 from jaxclf.core.record import KINDS, Record, kind_name
 from jaxclf.core.settings import Settings
@@ -15,6 +16,12 @@ from jaxclf.core.settings import Settings
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _REGISTERED: dict[str, Any] = {}
+
+ADDED: dict[str, dict[str, Any]] = {
+    "MLP": {"standardize": False},
+    "EmpiricalPosterior": {"folds": None},
+}
+"""Hyperparameters that a stored model may lack, with the values under which it was fitted."""
 
 
 class Unknown(LookupError):
@@ -100,8 +107,21 @@ def rebuild(described: Any, arrays: Sequence[np.ndarray]) -> Any:
         case {"function": str(name)}:
             return _function(name)
         case {"record": str(name), "fields": dict(fields)}:
-            return _kind(name)(**{field: rebuild(item, arrays) for field, item in fields.items()})
+            kind = _kind(name)
+            return kind(**_added(kind) | {n: rebuild(item, arrays) for n, item in fields.items()})
     return described
+
+
+def _added(kind: type) -> dict[str, Any]:
+    return {n: v for base in kind.__mro__ for n, v in ADDED.get(kind_name(base), {}).items()}
+
+
+def as_first_stored(model: Any) -> Any:
+    """The model, with the values that stand for the lack of those hyperparameters."""
+    if not isinstance(model, Model):
+        return model
+    inner = {n: v for n, v in model.hyperparameters().items() if isinstance(v, Model)}
+    return model.replace(**{n: as_first_stored(v) for n, v in inner.items()} | _added(type(model)))
 
 
 def _kind(name: str) -> Any:
@@ -120,6 +140,7 @@ def essentials(value: Any) -> Any:
     if not isinstance(value, Record) or isinstance(value, Optax):
         return getattr(value, "identity", value)
     defaults = {field.name: field.default for field in dataclasses.fields(value)}  # type: ignore[arg-type]
+    defaults |= _added(type(value))
     fields = value.hyperparameters() if isinstance(value, Settings) else value.fields()
     idle = {n for n, v in fields.items() if (v is None or v is False) and defaults.get(n, 0) is v}
     return [kind_name(type(value)), {n: essentials(v) for n, v in fields.items() if n not in idle}]

@@ -19,7 +19,7 @@ from jaxclf.core.nearest import Quantizer
 from jaxclf.core.precision import data_precision
 from jaxclf.core.purity import pure
 from jaxclf.core.status import Status, failed
-from jaxclf.fitting import checks, pieces
+from jaxclf.fitting import checks, digits, pieces
 from jaxclf.fitting.blocks import answered
 from jaxclf.fitting.cells import array_row
 from jaxclf.fitting.confusion import confusion_matrix
@@ -163,7 +163,8 @@ class Fitted:
             k = len(self.model.final_state(self.state).centers)
             if len(stray := np.setdiff1d(codes, np.arange(k))):
                 raise ValueError(f"{self._name}'s codes run from 0 to {k - 1}, not {stray[0]}.")
-        return answered(self.model.decode, self.state, codes.astype(like.dtype), len(self.center))
+        rows = self._answered(self.model.decode, codes.astype(like.dtype), len(self.center))
+        return rows if self.schema.origin is None else rows + self.schema.origin
 
     def undone(self, rows: np.ndarray) -> np.ndarray:
         """Rows in the units of a pipeline's last stage, taken back to those of the data."""
@@ -185,7 +186,7 @@ class Fitted:
 
     def residual(self, x: Any) -> np.ndarray:
         """[n, p] what the codes lose: each row less its decoded code."""
-        return self.rows(x) - self.decode(self.encode(x))
+        return self.rows(x) - self._answered(self.model.decode, self.encode(x), len(self.center))
 
     def squared_error(self, x: Any) -> np.ndarray:
         """[n] the squared length of that; in a pipeline, in the units of the last stage."""
@@ -224,6 +225,8 @@ class Fitted:
         data = data.conform(self.schema, self.classes, learn=True)
         checks.bind(self.model, data)
         state = pieces.resumed(self.model, self.state, data)
+        if digits.too_few(state):
+            state = pieces.resumed(self.model, digits.cast(self.state, float), data)
         earlier = None if self.model.final_state(self.state).history is None else self.history
         updated = dataclasses.replace(self, state=state, earlier=earlier)
         return updated.checked(stream=True)
@@ -242,6 +245,8 @@ class Fitted:
                 f"{self._name} did not converge in {self.model.passes} steps. Raise max_steps."
             )
             warnings.warn(message, RuntimeWarning, stacklevel=3)
+        if self.status == Status.SEPARATED:
+            warnings.warn(f"For {self._name}, {self.status.cause()}.", RuntimeWarning, stacklevel=3)
         return self
 
     def require_usable(self) -> None:
@@ -275,7 +280,15 @@ class Fitted:
             if table is not None:
                 self.model.check(self.schema.columns(rows, array_row))
 
-        return answered(method, self.state, rows, cells, check)
+        return self._answered(method, rows, cells, check)
+
+    def _answered(self, method: Callable[[Any, Any], Any], rows: np.ndarray, *more: Any) -> Any:
+        """In the type of the data, also where the fit needed more digits."""
+        if self.schema.dtype == np.float64 or not digits.is_wide(self.state):
+            return answered(method, self.state, rows, *more)
+        return digits.cast(
+            answered(method, self.state, digits.cast(rows, float), *more), np.float32
+        )
 
     def __repr__(self) -> str:
         return f"Fitted({self.model!r}, classes={self.classes.tolist()}, status={self.status.name})"

@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from jaxclf.core.loops.iterative import Iterative
+from jaxclf.core.loops.online import Online
 from jaxclf.core.model import Classifier, Model
-from jaxclf.fitting import checks, pieces, rounds
+from jaxclf.fitting import checks, digits, pieces, rounds
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.fitted import Fitted
 from jaxclf.fitting.procedure import Procedure
+
+MOST_JOINED = 512 << 20
 
 
 def fit(
@@ -43,14 +47,26 @@ def fit(
         checks.require_rows(model, data)
     if isinstance(model.final, Classifier) and not data.declares_classes:
         checks.require_two_classes(data)
+    data = digits.centered(data) if digits.ignores_origin(model) else data
     rows = data.unlabeled() if checks.makes_codes(model) else data
-    if mesh is not None:
-        state = pieces.sharded(model, bits, rows, mesh)
-    else:
-        state = (rounds if rounds.wanted(model, rows) else pieces).fitted(model, bits, rows)
+    state = _state(model, bits, rows, mesh, wide=False)
+    if digits.too_few(state):
+        state = _state(model, bits, rows, mesh, wide=True)
     some = np.flatnonzero(data.weight > 0)[: np.clip(2**18 // data.x.shape[1], 16, 256)]
     center = np.nan_to_num(data.x[some]).mean(axis=0)
     return Fitted(model, state, data.classes, data.schema, center).checked(stream)
+
+
+def _state(model: Model, bits: np.ndarray, data: Data, mesh: Any, wide: bool) -> Any:
+    """`wide` asks for float64, whatever the data are."""
+    if mesh is None and rounds.wanted(model, data, wide):
+        return rounds.fitted(model, bits, data, wide)
+    data = digits.widened(data) if wide else data
+    return (
+        pieces.fitted(model, bits, data)
+        if mesh is None
+        else pieces.sharded(model, bits, data, mesh)
+    )
 
 
 def _fit_pieces(
@@ -60,7 +76,27 @@ def _fit_pieces(
         raise TypeError("A mesh divides the rows of one Data, and takes no pieces.")
     if (first := next(parts, None)) is None:
         raise ValueError("There are no pieces of data. An iterator can be read only once.")
-    fitted = fit(model, checks.require_data(first), key, stream=True)
+    first = checks.require_data(first)
+    if not (checks.require_model(model).merges or isinstance(model.final, Online)):
+        first = _joined(model, first, parts)
+    fitted = fit(model, first, key, stream=True)
     for part in parts:
         fitted = fitted.update(part)
     return fitted.checked(stream)
+
+
+def _joined(model: Model, first: Data, parts: Iterator[Data]) -> Data:
+    """The pieces as one table. Past the limit, a model that iterates can go on from there."""
+    held, size = [first], first.x.nbytes
+    for part in map(checks.require_data, parts):
+        held.append(part)
+        if (size := size + part.x.nbytes) > MOST_JOINED:
+            if isinstance(model.final, Iterative):
+                break
+            raise ValueError(
+                f"This {type(model).__name__} must read its rows more than once, and the limit for "
+                f"holding pieces is {MOST_JOINED >> 20} MiB. Give one Data, which may be mapped."
+            )
+    if checks.makes_codes(model) or first.codes is None:
+        held = [part.unlabeled() for part in held]
+    return held[0].stacked(*held[1:], learn=True)

@@ -74,11 +74,16 @@ class Table:
 
 @dataclass(frozen=True)
 class Schema:
-    """Column names (None for an array), each column's levels (None for numbers), and dtype."""
+    """Column names (None for an array), each column's levels (None for numbers), and dtype.
+
+    Attributes:
+        origin: what encoding takes from each column, for a device without float64.
+    """
 
     names: tuple[str, ...] | None
     levels: tuple[tuple[Any, ...] | None, ...]
     dtype: np.dtype
+    origin: tuple[float, ...] | None = None
 
     @classmethod
     def infer(cls, table: Table, categorical: Categorical) -> Self:
@@ -109,6 +114,10 @@ class Schema:
 
     def encode(self, table: Table, where: Where) -> np.ndarray:
         """The rows as one float array. Named columns are matched by name."""
+        x = self._encode(table, where)
+        return x if self.origin is None else x - self.origin
+
+    def _encode(self, table: Table, where: Where) -> np.ndarray:
         order = self._match(table)
         with np.errstate(over="ignore"):  # infinities are found and named by `columns`
             if table.numbers is not None and not any(self.levels):
@@ -184,6 +193,7 @@ class Schema:
 
     def decode(self, x: np.ndarray) -> Table:
         """Encoded rows as a table of values again."""
+        x = x if self.origin is None else x + self.origin
         if self.names is None and not any(self.levels):
             return Table(None, x)
         columns = [

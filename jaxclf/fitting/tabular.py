@@ -21,9 +21,7 @@ _LATEX = {
 def _in_math(number: str) -> str:
     """A number for LaTeX, with its exponent as a power of ten."""
     digits, _, power = number.partition("e")
-    return (
-        rf"${digits} \times 10^{{{int(power)}}}$" if power else number.replace("inf", r"$\infty$")
-    )
+    return rf"${digits} \times 10^{{{int(power)}}}$" if power else number
 
 
 class Tabular:

@@ -37,6 +37,7 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "levels": fitted.schema.levels,
         "center": fitted.center.astype(fitted.schema.dtype),
         "earlier": fitted.earlier,
+        "origin": fitted.schema.origin,
     }
     document = {"format": _FORMAT, "version": VERSION, "written_by": version("jaxclf")}
     document |= {name: description.describe(value, arrays) for name, value in content.items()}
@@ -130,7 +131,7 @@ def _fitted(document: dict[str, Any], arrays: list[np.ndarray]) -> Fitted:
         raise ValueError("its parts do not belong together")
     classes, schema = (
         np.array(classes, document["class_type"] and np.dtype(document["class_type"]).type),
-        Schema(names, levels, center.dtype),
+        Schema(names, levels, center.dtype, description.rebuild(document.get("origin"), arrays)),
     )
     fitted = Fitted(model, state, classes, schema, center, earlier and History(earlier))
     fitted.status  # noqa: B018 (it raises if the state is none)

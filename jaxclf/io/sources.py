@@ -259,7 +259,7 @@ def _parquet(path: str, form: Format, request: Request) -> Columns:
         try:
             source = parquet.ParquetFile(file)
             cells.require_columns(source.metadata.num_columns)
-            frame = source.read().to_pandas(integer_object_nulls=bool(request.copied))
+            frame = (table := source.read()).to_pandas()
         except arrow.ArrowException as error:
             raise ValueError(f"The file is not a whole Parquet file ({error}).") from error
     if frame.index.name is not None or type(frame.index).__name__ != "RangeIndex":
@@ -269,7 +269,8 @@ def _parquet(path: str, form: Format, request: Request) -> Columns:
             frame.insert(0, level.name or "", level, allow_duplicates=True)
     given = dict(zip(_names(list(frame.columns)), (each for _, each in frame.items()), strict=True))
     columns = {name: _column(series, form) for name, series in given.items()}
-    copied = {name: list(map(cells.tidy, given[name])) for name in request.copied if name in given}
+    exact = given | {n: table[n].to_pylist() for n in request.copied if n in table.column_names}
+    copied = {name: list(exact[name]) for name in request.copied if name in exact}
     return Columns(columns, None, True, frame.columns[0] == "", copied, form.decimal)
 
 

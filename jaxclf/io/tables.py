@@ -132,7 +132,7 @@ def read_like(
     }
     data = Data(features, categorical=levels, lines=table.lines)
     if table.lines is None:
-        return data, table.copied or {"row": range(1, len(data) + 1)}
+        return data, table.copied or {"row": [*range(1, len(data) + 1)]}
     return data, table.copied or {"line": table.lines.tolist()}
 
 

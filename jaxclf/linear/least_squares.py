@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.arithmetic import ratio
+from jaxclf.core.arithmetic import ratio, safe_sqrt
 from jaxclf.core.loops.once import MomentModel, MomentState
 from jaxclf.core.model import Classifier
 from jaxclf.core.precision import derived
@@ -51,12 +51,17 @@ class LeastSquares(MomentModel, Classifier):
         moments = state.moments
         total = moments.count.sum()
         products = moments.count[:, None] * moments.offsets()  # Σ d (x - center)ᵀ
-        coefficients = products @ pseudo_inverse(moments.total_scatter())
+        inverse, rounded = pseudo_inverse(
+            moments.total_scatter(), ratio(products, safe_sqrt(total))
+        )
+        coefficients = products @ inverse
         estimate = Regression(ratio(moments.count, total), coefficients, moments.center())
         status = first_of(
-            (moments.out_of_range(), Status.OUT_OF_RANGE), (total <= 0, Status.TOO_FEW_ROWS)
+            (moments.out_of_range(), Status.OUT_OF_RANGE),
+            (total <= 0, Status.TOO_FEW_ROWS),
+            (rounded.lost, Status.IMPRECISE),
         )
-        return state.replace(estimate=estimate, status=status)
+        return state.replace(estimate=estimate, status=status, rough=rounded.rough)
 
     def scores(self, state: MomentState, x: Array) -> Array:
         fit = self.estimate(state)

@@ -10,14 +10,15 @@ from jax import Array, lax
 
 from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
 from jaxclf.core.batch import Batch, Rescaling
-from jaxclf.core.control import apart, on_cpu
+from jaxclf.core.control import any_lane, apart, on_cpu
 from jaxclf.core.loops.iterative import Iterative
 from jaxclf.core.model import Probabilistic, State
 from jaxclf.core.precision import cast
 from jaxclf.core.record import Real
-from jaxclf.core.spread import Spread
+from jaxclf.core.spread import Spread, woken_scale
 from jaxclf.core.status import Status, failed, first_of
 from jaxclf.core.whitening import pseudo_inverse
+from jaxclf.linear import soundness
 from jaxclf.linear.rule import outputs
 
 _TILE_CELLS = 2**19
@@ -113,7 +114,8 @@ class Logistic(Iterative, Probabilistic):
     standard deviation, so the fit does not depend on the columns' units.
 
     Attributes:
-        penalty: 0 is R's `multinom`, which has no finite solution on separable classes.
+        penalty: 0 is R's `multinom`, which has no finite solution on separable classes. The
+            status is then `SEPARATED`.
         max_steps: the most Newton steps.
         tolerance: stop when a step would lower the objective by less than this share.
     """
@@ -145,16 +147,15 @@ class Logistic(Iterative, Probabilistic):
         zeros = jnp.zeros((batch.classes, p + 1), dtype)
         penalty = self.penalty * np.diag(np.append(np.ones(p), 0)).astype(dtype)
         counts, steps = batch.class_weights(), jnp.int32(0)
+        rough = np.False_ if dtype == np.float32 else None
         return LogisticState(
-            zeros, center, scale, zeros, penalty, penalty, counts, steps, status=status
+            zeros, center, scale, zeros, penalty, penalty, counts, steps, status=status, rough=rough
         )
 
     def reopen(self, state: LogisticState, batch: Batch) -> LogisticState:
         """Remember the earlier rows by a quadratic about their optimum (Laplace's method)."""
-        gaps = jnp.where(batch.weight[:, None] > 0, batch.x - state.center[None], 0)
-        spread = safe_sqrt(ratio(batch.weight @ gaps**2, batch.weight.sum()))
         return state.replace(
-            scale=jnp.where(state.scale > 0, state.scale, reciprocal(spread)),
+            scale=woken_scale(state.center, state.scale, batch),
             counts=state.counts + batch.class_weights(),
             anchor=state.weights,
             memory=state.curvature,
@@ -165,7 +166,11 @@ class Logistic(Iterative, Probabilistic):
         if batch.complete and batch.source is None:
             ones = jnp.ones_like(state.scale)
             batch = batch.replace(source=Rescaling.of(batch.x, 0 * ones, ones))
-        return super().loop(state, batch)
+        resumed, end = state.steps > 0, super().loop(state, batch)
+        gap = end.weights - end.anchor
+        charge = jnp.sum(gap @ end.memory * gap) / 2
+        unsound = resumed & soundness.outgrown(end.counts, batch.class_weights(), charge)
+        return end.replace(status=first_of((unsound, Status.UNLIKE_ROWS), otherwise=end.status))
 
     def step(self, state: LogisticState, batch: Batch) -> LogisticState:
         """W ← W - a H⁻¹g, with H⁻¹g from conjugate gradients and a from a search."""
@@ -191,11 +196,11 @@ class Logistic(Iterative, Probabilistic):
 
         # The gradient decides where Newton's method ends, and H only how soon. With weights
         # of 0 and 1, the factors of H are within the range of float32.
-        rough = np.dtype(np.float32) if batch.binary and x.raw.size > 2 * _TILE_CELLS else dtype
+        coarse = np.dtype(np.float32) if batch.binary and x.raw.size > 2 * _TILE_CELLS else dtype
 
         def hessian(direction: Array) -> Array:
             def part(*tile: Any) -> Array:
-                x, weight, posterior, along = cast((*tile, direction), rough)
+                x, weight, posterior, along = cast((*tile, direction), coarse)
                 x = x._replace(raw=apart(x.raw))
                 change = x.scores(along)
                 change -= jnp.sum(posterior * change, axis=0, keepdims=True)
@@ -207,7 +212,8 @@ class Logistic(Iterative, Probabilistic):
         rivals = jnp.maximum(jnp.sum(seen, dtype=dtype) - 1, 1)
         doubt = jnp.sum(weight * posterior * (1 - posterior), axis=0) / rivals
         curvature = x.in_tiles(Design.scatter, doubt) + state.memory
-        direction = _solve(hessian, gradient, pseudo_inverse(curvature), value)
+        inverse, rounded = pseudo_inverse(curvature, ratio(gradient, safe_sqrt(weight.sum())))
+        direction = _solve(hessian, gradient, inverse, value)
         decrease, along = jnp.sum(gradient * direction), x.scores(direction)
 
         noise = 8 * float(jnp.finfo(dtype).eps)
@@ -218,13 +224,21 @@ class Logistic(Iterative, Probabilistic):
         size = _step_size(after, value, decrease, noise)
         weights = state.weights - size * direction
         settled = (decrease <= jnp.maximum(self.tolerance, noise) * value) | (size <= noise)
+        separated = lax.cond(
+            any_lane(settled & (self.penalty == 0)),
+            lambda: soundness.separated(*lax.stop_gradient((batch, scores, posterior, -along))),
+            lambda: np.False_,
+        )
         status = first_of(
             (~jnp.isfinite(value + weights.sum()), Status.OUT_OF_RANGE),
             (~settled, Status.NOT_CONVERGED),
+            ((self.penalty == 0) & separated, Status.SEPARATED),
+            (rounded.lost, Status.IMPRECISE),
         )
         status = jnp.where(failed(state.status), state.status, status)
+        rough = None if state.rough is None else rounded.rough
         return state.replace(
-            weights=weights, curvature=curvature, steps=state.steps + 1, status=status
+            weights=weights, curvature=curvature, steps=state.steps + 1, status=status, rough=rough
         )
 
     def scores(self, state: LogisticState, x: Array) -> Array:

@@ -28,7 +28,7 @@ class LBFGS:
     """It has the methods that `Optax` has as an optimizer."""
 
     @staticmethod
-    def start(weights: Any) -> Curvature:
+    def start(weights: Any, rate: Any = None) -> Curvature:
         """The first state."""
         import optax
 

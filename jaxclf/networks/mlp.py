@@ -8,16 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.arithmetic import ratio
+from jaxclf.core.arithmetic import ratio, reciprocal
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
 from jaxclf.core.loops.progress import OnlineState, stochastic
 from jaxclf.core.model import Probabilistic
 from jaxclf.core.network import Network
 from jaxclf.core.optimizers import Optax
+from jaxclf.core.precision import derived
 from jaxclf.core.record import Real
 from jaxclf.core.schedules import Annealed, Rate
-from jaxclf.core.spread import Seen
+from jaxclf.core.spread import Seen, Spread, woken_scale
 from jaxclf.core.status import Status
 from jaxclf.networks.layers import ACTIVATIONS, Layers, forward, random_layers, shapes
 from jaxclf.networks.lbfgs import LBFGS
@@ -30,15 +31,25 @@ class MLPState(OnlineState):
 
     Attributes:
         counts: [K] the weight of each class so far.
+        center, scale: [p]; the first layer gets (x - center) · scale. None if it gets x.
     """
 
     counts: Array
+    center: Any = None
+    scale: Any = None
+
+    @derived
+    def layers(self) -> Layers:
+        """The weights for the columns in their own units, as `initial` and `network` take them."""
+        if self.scale is None:
+            return self.weights
+        first, *others = self.weights
+        slopes = first[:, :-1] * self.scale[None]
+        return jnp.column_stack([slopes, first[:, -1] - slopes @ self.center]), *others
 
 
 class MLP(Network, Probabilistic):
     """Layers h ← f(Wh + b), trained by backpropagation on the mean loss + decay · Σw².
-
-    The rule depends on the columns' units, so put `Standardize` before it.
 
     Attributes:
         hidden: the units in each hidden layer. With none, it is the delta rule.
@@ -58,6 +69,8 @@ class MLP(Network, Probabilistic):
         initial: the first weights, a matrix for each layer. By default they are random.
         history: note the `loss`, the `errors` and the flattened `weights` by epoch, and under
             early stopping the `validation_loss` and `validation_errors`.
+        standardize: work on standardized columns, so that their units do not matter. Given
+            `initial` weights always get the columns as they are.
     """
 
     hidden: tuple[int, ...] = (32,)
@@ -73,6 +86,7 @@ class MLP(Network, Probabilistic):
     patience: int = 10
     initial: Any = None
     history: bool = False
+    standardize: bool = True
 
     def __post_init__(self) -> None:
         if isinstance(self.hidden, int | np.integer):
@@ -118,6 +132,14 @@ class MLP(Network, Probabilistic):
         return 1 if not self.hidden and self.loss != "squared" else None
 
     @property
+    def _standardizes(self) -> bool:
+        return self.standardize and self.initial is None
+
+    @property
+    def invariances(self) -> frozenset[str]:
+        return frozenset({"origin", "scale", "units"} if self._standardizes else ())
+
+    @property
     def effort(self) -> int:
         return sum(self.hidden)
 
@@ -135,11 +157,21 @@ class MLP(Network, Probabilistic):
             layers = random_layers(key, seen.varied, (*self.hidden, batch.classes), batch.x.dtype)
         elif (len(layers[-1]), batch.classes) != (1, 2):  # one output serves two classes
             self._require_shapes(batch.x.shape[1], batch.classes)
-        more = {"memory": self._descent.start(layers), "counts": batch.class_weights()}
-        return self.first_state(key, batch, layers, MLPState, seen=seen, **more)
+        more = {"counts": batch.class_weights()}
+        if self._standardizes:
+            spread = Spread.of(batch)
+            scale = woken_scale(spread.mean, reciprocal(spread.deviation), batch)
+            more |= {"center": spread.mean, "scale": scale}
+        state = self.first_state(key, batch, layers, MLPState, seen=seen, **more)
+        return state.replace(memory=self._descent.start(layers, self.rate(state)))
 
     def absorb(self, state: MLPState, batch: Batch) -> MLPState:
+        if state.scale is not None:
+            state = state.replace(scale=woken_scale(state.center, state.scale, batch))
         return state.replace(counts=state.counts + batch.class_weights())
+
+    def inputs(self, state: MLPState, x: Array) -> Array:
+        return x if state.scale is None else (x - state.center[None]) * state.scale[None]
 
     def reopen(self, state: OnlineState, batch: Batch) -> OnlineState:
         if self.optimizer == "lbfgs":  # its pairs describe another objective
@@ -149,12 +181,13 @@ class MLP(Network, Probabilistic):
     @stochastic
     def step(self, state: MLPState, batch: Batch, rate: Array) -> tuple[Layers, Any]:
         """One step of the optimizer down `jax.grad` of the objective."""
-        if self.initial is None:  # a constant column would be a second bias
+        if self.initial is None and state.scale is None:  # a constant would be a second bias
             batch = batch.replace(x=jnp.where(state.seen.varied[None], batch.x, 0))
 
         def objective(layers: Layers) -> Array:
             layers = state.keep(layers)
-            return self.mean_loss(layers, batch) + self.decay * sum(jnp.sum(w**2) for w in layers)
+            loss = self.mean_loss(layers, batch.replace(x=self.inputs(state, batch.x)))
+            return loss + self.decay * sum(jnp.sum(w**2) for w in layers)
 
         return self._descent.descend(objective, state.weights, state.memory, rate)
 
@@ -175,6 +208,7 @@ class MLP(Network, Probabilistic):
         return (self.loss if callable(self.loss) else super().row_loss)(outputs, targets)
 
     def judge(self, state: MLPState, batch: Batch) -> Array | None:
+        batch = batch.replace(x=self.inputs(state, batch.x))
         return self.mean_loss(state.weights, batch) if self.early_stopping else None
 
     def endings(self, state: MLPState, batch: Batch) -> list[tuple[Array, Status]]:
@@ -185,7 +219,7 @@ class MLP(Network, Probabilistic):
         return cases
 
     def scores(self, state: MLPState, x: Array) -> Array:
-        z = self._sums(state.weights, x)
+        z = self._sums(state.weights, self.inputs(state, x))
         z = jax.nn.log_sigmoid(z) if self.loss == "squared" else z
         return jnp.where(state.seen.classes[None], z, -np.inf)
 

@@ -21,6 +21,7 @@ class Impute(MomentModel, Transformer):
     form = "diagonal"
     takes_missing = True
     takes_categories = True
+    keeps_numbers = True
 
     def features(self, batch: Batch) -> Batch:
         return batch.unlabeled().expanded()

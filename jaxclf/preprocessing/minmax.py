@@ -38,6 +38,13 @@ class MinMax(Scaler):
         )
         return state.replace(seen=seen, status=status)
 
+    def woken(self, state: MinMaxState, batch: Batch) -> MinMaxState:
+        seen, new = state.seen, Seen.of(batch)
+        low = jnp.where(jnp.isfinite(seen.low), seen.low, new.low)  # the earlier rows stay at zero
+        high = low + jnp.maximum(new.high - low, low - new.low)
+        high = jnp.where(seen.varied | jnp.isnan(high), seen.high, high)
+        return state.replace(seen=seen.replace(low=low, high=high))
+
     def extent(self, state: MinMaxState) -> tuple[Array, Array]:
         seen = state.seen
         return seen.low, jnp.where(seen.varied, seen.high - seen.low, 0)

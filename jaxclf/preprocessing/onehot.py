@@ -22,6 +22,8 @@ class OneHot(OnePass, Transformer):
 
     takes_missing = True
     takes_categories = True
+    learns = False
+    keeps_numbers = True
 
     def output(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         return tuple(

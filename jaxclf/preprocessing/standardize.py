@@ -95,5 +95,8 @@ class Standardize(Scaler):
         spread = state.spread.merge(batch)
         return state.replace(spread=spread, status=spread.status)
 
+    def woken(self, state: StandardizeState, batch: Batch) -> StandardizeState:
+        return state.replace(spread=state.spread.woken(batch))
+
     def extent(self, state: StandardizeState) -> tuple[Array, Array]:
         return state.mean, state.deviation

@@ -3,6 +3,7 @@
 The file is an SQLite database, whose transactions make each write atomic.
 """
 
+import functools
 import json
 import math
 import os
@@ -10,7 +11,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ import numpy as np
 
 VERSION = 1
 _APPLICATION = int.from_bytes(b"jclf")
+OWN_CODE = "code or constants in a model of your own"
 _PATIENCE = 0.25  # seconds between writes
 
 _SCHEMA = f"""
@@ -60,6 +62,20 @@ class Checkpoint:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path, self.rounds = Path(path), 0
+
+    @functools.cached_property
+    def is_early(self) -> bool:
+        """Whether it was begun by a release that took no note of users' code."""
+        if not self.path.is_file():
+            return False
+        with (
+            suppress(sqlite3.Error, ValueError, TypeError),
+            closing(sqlite3.connect(self.path)) as file,
+        ):
+            return OWN_CODE not in json.loads(
+                file.execute("SELECT identity FROM rounds").fetchone()[0]
+            )
+        return False
 
     def refusal(self, other: str) -> ValueError:
         """The error for a file that belongs to another study."""
@@ -111,7 +127,7 @@ class Checkpoint:
         if found is None:
             file.execute("INSERT INTO rounds VALUES (?, ?)", [number, json.dumps(identity)])
         elif other := [
-            name for name in identity if json.loads(found[0]).get(name) != identity[name]
+            name for name in identity if json.loads(found[0]).get(name, "") != identity[name]
         ]:
             raise self.refusal(other[0])
 

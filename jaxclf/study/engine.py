@@ -2,9 +2,11 @@
 
 import os
 import threading
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -12,15 +14,16 @@ import numpy as np
 
 from jaxclf.core import sharding
 from jaxclf.core.control import on_cpu
-from jaxclf.core.precision import data_precision
+from jaxclf.core.precision import data_precision, has_float64
 from jaxclf.core.threads import in_threads, workers
-from jaxclf.fitting import checks, description
+from jaxclf.fitting import checks, description, digits
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.survey import Survey
 from jaxclf.study import grouping, sizing
-from jaxclf.study.checkpoints import Checkpoint
+from jaxclf.study.checkpoints import OWN_CODE, Checkpoint
 from jaxclf.study.foreign import Foreign, HostRunner
 from jaxclf.study.jobs import Chunk, Job
+from jaxclf.study.own_code import own_code
 from jaxclf.study.plans import Split
 from jaxclf.study.progress import progress
 from jaxclf.study.provenance import Provenance, digest
@@ -61,6 +64,7 @@ class Engine:
 
     def run(self, jobs: Sequence[Job]) -> None:
         """Do the jobs, less what the checkpoint holds."""
+        jobs = self._as_begun(jobs)
         wanted = [job.fits() for job in jobs]
         with progress(sum(int(marks.sum()) for marks in wanted)) as advance:
 
@@ -73,9 +77,40 @@ class Engine:
                 return parts
 
             with self._resumed(jobs, wanted, deliver) as keep:
-                for number, chunk in self._compute(jobs, wanted):
+                for number, chunk in self._precisely(jobs, wanted):
                     for part in deliver(number, chunk):
                         keep(number, part)
+
+    def _as_begun(self, jobs: Sequence[Job]) -> Sequence[Job]:
+        """The jobs, with the defaults under which their checkpoint was begun."""
+        if self.checkpoint is None or not self.checkpoint.is_early:
+            return jobs
+        begun = [
+            replace(job, models=[*map(description.as_first_stored, job.models)]) for job in jobs
+        ]
+        if any(list(new.models) != old.models for new, old in zip(jobs, begun, strict=True)):
+            warnings.warn(
+                f"The checkpoint {self.checkpoint.path} keeps the defaults under which it was "
+                f"begun: {description.ADDED}. Delete it to use the present ones.",
+                stacklevel=1,
+            )
+        return begun
+
+    def _precisely(
+        self, jobs: Sequence[Job], wanted: list[np.ndarray]
+    ) -> Iterator[tuple[int, Chunk]]:
+        """The chunks, with the fits for which float32 was too rough made again in float64."""
+        again = [np.zeros_like(marks) for marks in wanted]
+        for number, chunk in self._compute(jobs, wanted):
+            place, rough = np.ix_(chunk.candidates, chunk.numbers), chunk.results.pop("rough", None)
+            if rough is not None and rough.any() and has_float64():
+                again[number][place] |= rough & wanted[number][place]
+                yield from ((number, part) for part in chunk.within(~again[number]))
+            else:
+                yield number, chunk
+        if any(marks.any() for marks in again):
+            for number, chunk in self.on(digits.widened(self.survey.data))._compute(jobs, again):
+                yield number, chunk._replace(results=digits.cast(chunk.results, np.float32))
 
     def _room(self, programs: int) -> sizing.Room:
         """Half the budget is for chunks; the rest for shared sums, compiling and results."""
@@ -95,12 +130,15 @@ class Engine:
         if not needed:
             return
         room, mesh = self._room(len(groups)), self.mesh
+        moved = digits.centered(self.survey.data)
+        centered = self if moved is self.survey.data else self.on(moved)
         threads, abreast = (room.threads, 1) if mesh is None else (1, mesh.size)
 
         def prepare(group: tuple[int, np.ndarray]) -> Any:
             if isinstance(jobs[group[0]].models[group[1][0]], Foreign):
                 return HostRunner(jobs[group[0]], group[1][0], self.batch)
-            return Runner(jobs[group[0]], group[1], self.survey, self.batch, self.seed, room)
+            own = centered if digits.ignores_origin(jobs[group[0]].models[group[1][0]]) else self
+            return Runner(jobs[group[0]], group[1], own.survey, own.batch, self.seed, room)
 
         def tasks() -> Iterator[tuple[int, Any, list[int]]]:
             runners = in_threads(prepare, needed, threads)
@@ -165,6 +203,7 @@ class Engine:
             "models, or another grid": of([(list(job.models), job.choice) for job in jobs]),
             "splits": of(plans),
             "costs, priors or scores": of([job.scorer.essential for job in jobs]),
+            OWN_CODE: own_code(jobs, self.batch),
         }
 
 

@@ -170,12 +170,12 @@ class Estimate(Tabular):
 
     @property
     def not_converged(self) -> int:
-        """The number of fits that stopped at their cap. They count like the others."""
-        return int(np.sum(self._splits["status"] == Status.NOT_CONVERGED))
+        """The number of fits that reached no optimum. They count like the others."""
+        return int(np.isin(self._splits["status"], [Status.NOT_CONVERGED, Status.SEPARATED]).sum())
 
     def to_frame(self) -> Any:
         """A row for each split."""
-        names = np.array([status.name.lower() for status in Status])[self._splits["status"]]
+        names = [Status(code).name.lower() for code in self._splits["status"].tolist()]
         columns = {"error": self.errors, "tested": self._tested, "status": names}
         columns |= {n: self._per_split(n) for n in ("cost", "log_loss") if n in self._splits}
         columns[self.measure.column] = self.scores

@@ -72,6 +72,10 @@ class Own(NamedTuple):
     keys: Any
 
 
+def _roughness(state: Any) -> dict[str, Array]:
+    return {} if state.rough is None else {"rough": state.rough}
+
+
 def fit_and_score(layout: Layout, common: Common, own: Own) -> dict[str, Array]:
     """[candidates, splits, ...] results, with each fit's `status`, `culprit` and `redo`."""
     (scorer, batch, central, shared), (models, splits, keys) = common, own
@@ -84,7 +88,7 @@ def fit_and_score(layout: Layout, common: Common, own: Own) -> dict[str, Array]:
         return model.from_moments(moments.replace(anchor=anchor), batch.levels)
 
     def judge(split: Split, model: Any, state: Any) -> dict[str, Array]:
-        ending = {"status": state.status, "culprit": state.culprit}
+        ending = {"status": state.status, "culprit": state.culprit} | _roughness(state)
         return scorer.measure(model, state, batch, split) | ending
 
     def fit_and_judge(model: Any, split: Split, *more: Any) -> dict[str, Array]:
@@ -103,7 +107,8 @@ def fit_and_score(layout: Layout, common: Common, own: Own) -> dict[str, Array]:
             whole = shared.moments(origins(model, batch, central)[:-1])
             state, lost = model.from_moments(whole, batch.levels), whole.cancelled(shared)
         scores, priors, doubtful = model.left_out(state, batch.take(splits.test[:, 0]))
-        return jax.vmap(recite)(splits, scores, priors, doubtful | lost)
+        rough = {name: jnp.full(len(scores), mark) for name, mark in _roughness(state).items()}
+        return jax.vmap(recite)(splits, scores, priors, doubtful | lost) | rough
 
     def over_splits(model: Any) -> dict[str, Array]:
         if layout.route == "update":
@@ -151,12 +156,13 @@ def compiled(layout: Layout, common: Common, own: Own, mesh: Any = None) -> Prog
     On a mesh it takes a chunk for each device, stacked.
     """
     leaves, tree = jax.tree.flatten((common, own))
-    return _compile(layout, mesh, tree, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
+    shapes = tuple((leaf.shape, jax.dtypes.canonicalize_dtype(leaf.dtype)) for leaf in leaves)
+    return _compile(layout, mesh, tree, shapes)
 
 
 @functools.lru_cache(maxsize=48)  # see `core.housekeeping` for why they are few
 def _compile(layout: Layout, mesh: Any, tree: Any, shapes: tuple[Any, ...]) -> Program:
-    blank = [jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(t)) for shape, t in shapes]
+    blank = [jax.ShapeDtypeStruct(*each) for each in shapes]
     common, own = jax.tree.unflatten(tree, blank)
     function: Any = functools.partial(fit_and_score, layout)
     if mesh is None:

@@ -9,6 +9,7 @@ import zipfile
 import jax
 import kept
 import numpy as np
+import optax
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -109,6 +110,18 @@ def test_loading_runs_no_code(path, tmp_path):
         with pytest.raises(ValueError, match="needs the"):
             jc.load(rewritten(path, lambda document, model=model: document.update(model=model)))
     assert not (tmp_path / "ran").exists()
+
+
+def test_loading_calls_no_function_that_a_file_names(path, monkeypatch):
+    calls = []
+    for library, name in (optax, "adam"), (optax, "constant_schedule"), (jax.nn, "relu"):
+        monkeypatch.setattr(library, name, lambda *given, **named: calls.append(given))
+    for name in "mlp", "adaline":
+        jc.load(kept.FOLDER / f"{name}.1.model")
+    named = {"record": "Optax", "fields": {"factory": {"function": "jax.nn:relu"}, "x": 1.0}}
+    with pytest.raises(ValueError, match="damaged"):
+        jc.load(rewritten(path, lambda document: document.update(model=named)))
+    assert not calls
 
 
 def test_a_failed_save_leaves_the_old_file_whole(tmp_path):

@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+import types
 from contextlib import closing
 
 import kept
@@ -146,6 +147,48 @@ def test_a_function_needs_a_name(tmp_path):
     model = jc.MLP((2,), softer, epochs=1)
     with pytest.raises(TypeError, match=r"jaxclf\.register"):
         jc.cross_validate(model, DATA, checkpoint=tmp_path / "study")
+
+
+OWN = """
+import jax.numpy as jnp, jaxclf as jc, os
+from sklearn.neighbors import KNeighborsClassifier
+SIGN = 1
+def turned(x):
+    return SIGN * x
+class Mine(jc.NearestMean):
+    def scores(self, state, x):
+        return turned(super().scores(state, x)) * float(os.environ["FACTOR"])
+class Guest(KNeighborsClassifier):
+    def predict_proba(self, x):
+        return super().predict_proba(turned(x))
+activation = jc.register(lambda z: jnp.tanh(turned(z)), "mine")
+models = {"class": Mine(), "function": jc.MLP((2,), activation, epochs=1), "guest": Guest()}
+"""
+
+
+@pytest.mark.parametrize("name", ["class", "function", "guest"])
+def test_an_edit_to_users_code_or_to_what_it_reads_is_noticed(name, tmp_path, monkeypatch, chunks):
+    def study(text, factor="1"):
+        monkeypatch.setitem(sys.modules, "mine", module := types.ModuleType("mine"))
+        monkeypatch.setenv("FACTOR", factor)
+        exec(text, vars(module))
+        return jc.cross_validate(module.models[name], DATA, 2, checkpoint=tmp_path / "study").error
+
+    first = study(OWN)
+    chunks.clear()
+    assert (study("# A remark.\nOTHER = 2\n" + OWN), chunks) == (first, [])
+    edits = [(OWN.replace("= 1\n", "= -1\n"),), (OWN.replace("SIGN * x", "SIGN + x"),)]
+    for edit in edits + [(OWN, "-1")] * (name == "class"):
+        with pytest.raises(ValueError, match="other code or constants"):
+            study(*edit)
+
+
+def test_a_checkpoint_keeps_the_defaults_under_which_it_was_begun(tmp_path, chunks):
+    path = shutil.copy(kept.FOLDER / "defaults.1.sqlite", tmp_path)
+    with pytest.warns(UserWarning, match="keeps the defaults"):
+        found = kept.study_of_defaults(path)
+    assert not chunks
+    assert found == kept.study_of_defaults(None, {"standardize": False}, {"folds": None})
 
 
 SCRIPT = """

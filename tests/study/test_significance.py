@@ -8,6 +8,7 @@ from sklearn.model_selection import GroupKFold
 from support import at_most, blobs
 
 import jaxclf as jc
+from jaxclf.fitting.tabular import Tabular
 
 DATA = jc.Data(*blobs(60, 4))
 
@@ -119,6 +120,21 @@ def test_a_result_records_what_repeats_it():
     assert (again.provenance, again.errors.tolist()) == (first.provenance, first.errors.tolist())
     assert first.provenance.versions["numpy"] == np.__version__
     assert jc.bootstrap(jc.LDA(), DATA[1:], 5).provenance.data_hash != first.provenance.data_hash
+
+
+@pytest.mark.parametrize(
+    ("value", "plain", "latex"),
+    [
+        (12350.0, "12350", "12350"),
+        (9999.7, "10000", "10000"),
+        (2e-7, "2e-07", r"$2 \times 10^{-7}$"),
+    ],
+)
+def test_a_number_in_a_table_is_written_as_in_print(value, plain, latex):
+    result = Tabular()
+    result.to_frame = lambda: pd.DataFrame({"cost": [value]})
+    assert result.to_latex().splitlines()[4] == rf"{latex} \\"
+    assert result.to_markdown().endswith(f"| {plain} |")
 
 
 GROUP = np.arange(60) // 3

@@ -18,6 +18,10 @@ class OnePass(Model):
     def compile_style(self) -> Style:
         return "algebra"
 
+    @property
+    def merges(self) -> bool:
+        return True
+
     def loop(self, state: Any, batch: Batch) -> Any:
         return self.step(state, batch)
 

@@ -21,7 +21,8 @@ from jaxclf.core.schedules import Rate, Schedule, rate_at
 from jaxclf.core.spread import Seen
 from jaxclf.core.status import Status
 
-_LAPS_UNDER_GRAD = 16  # so gradients are available up to this mean weight
+_LAPS_UNDER_GRAD = 1024  # so gradients are available up to this mean weight
+_TOO_HEAVY = f"Gradients need a mean weight of at most {_LAPS_UNDER_GRAD}. Scale the weights down."
 _ENTRIES = 200  # of a history, when the length is counted in steps
 
 Moving = dict[str, Any]
@@ -277,7 +278,7 @@ class Online(Model):
         if epoch.ends is None:
             moving = _lap(operands, jnp.int32(0), state.moving())
         else:
-            moving = repeat(_lap, _has_lap, operands, state.moving(), _LAPS_UNDER_GRAD)
+            moving = repeat(_lap, _has_lap, operands, state.moving(), _LAPS_UNDER_GRAD, _TOO_HEAVY)
         return self.end_pass(state.replace(**moving), batch)
 
 

@@ -1,0 +1,61 @@
+"""The host's part in keeping digits: float64 where float32 fails, and centering without float64."""
+
+import copy
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxclf.core.pipeline import Pipeline
+from jaxclf.core.precision import has_float64, is_float
+from jaxclf.fitting.data import Data
+
+_FAR = 100  # ranges from zero
+
+
+def too_few(state: Any) -> bool:
+    """Whether a fit in float32 should be made again in float64."""
+    return state.rough is not None and bool(state.rough) and has_float64()
+
+
+def widened(data: Data) -> Data:
+    """The rows in float64."""
+    wide = copy.copy(data)
+    wide.x, wide.on_disk = np.asarray(data.x, float), False
+    wide.schema = dataclasses.replace(data.schema, dtype=wide.x.dtype)
+    return wide
+
+
+def cast(tree: Any, dtype: Any) -> Any:
+    """With its real arrays in that type."""
+    return jax.tree.map(lambda leaf: leaf.astype(dtype) if is_float(leaf) else leaf, tree)
+
+
+def is_wide(state: Any) -> bool:
+    """Whether it is in float64."""
+    return any(is_float(leaf) and leaf.dtype == np.float64 for leaf in jax.tree.leaves(state))
+
+
+def ignores_origin(model: Any) -> bool:
+    """Whether its answers stay the same if the columns of numbers are moved."""
+    if isinstance(model, Pipeline):
+        acting = (stage for stage in model.stages if not getattr(stage, "keeps_numbers", False))
+        return ignores_origin(next(acting, None))
+    return "origin" in getattr(model, "invariances", ())
+
+
+def centered(data: Data) -> Data:
+    """Where the device will round float64 rows, with the columns that lie far out moved to zero.
+
+    The schema keeps the `origin`, so that later rows are moved too.
+    """
+    if has_float64() or data.x.dtype != np.float64 or data.schema.origin is not None:
+        return data
+    live = np.flatnonzero(data.weight)
+    some = np.ma.masked_invalid(data.x[live[:: len(live) // 1024 + 1]])
+    middle = np.ma.median(some, axis=0).filled(0)
+    spread = np.ma.abs(some - middle).mean(axis=0).filled(0)
+    far = (np.abs(middle) > _FAR * spread) & np.array([each is None for each in data.levels])
+    origin = tuple(np.where(far, middle, 0).tolist())
+    return data.conform(dataclasses.replace(data.schema, origin=origin)) if far.any() else data
