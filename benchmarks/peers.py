@@ -128,10 +128,9 @@ def _sklearn(
     start = (
         {"init": x[: row.units], "n_init": 1} if "KMeans" in path and "init" not in options else {}
     )
-    if row.model == "EmpiricalPosterior":  # one fit, calibrated on its own training rows
-        every = np.arange(rows.LEARNED if row.predicts else len(y))
+    if row.model == "EmpiricalPosterior":
         rule = _class("sklearn.linear_model.RidgeClassifier")(alpha=0)
-        start = {"estimator": rule, "cv": [(every, every)]}
+        start = {"estimator": rule, "cv": 5, "ensemble": False}
     model = _class(path)(**options | start)
     if row.kind.startswith("command"):
         return _script(row, model, workers, x, y, share)

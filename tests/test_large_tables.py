@@ -77,6 +77,7 @@ def test_the_range_of_a_long_table_skips_gaps_and_ignored_rows():
         np.testing.assert_allclose(found, (x - low) / (high - low), atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:For Logistic, the classes are separable")
 def test_products_in_float32_leave_logistic_regression_at_its_optimum():
     x = np.column_stack([X[:40_000] + 1e4, X[:40_000, 0] + 1e-3 * X[-40_000:, 1]])  # nearly twice
     fitted = jc.fit(jc.Logistic(0), jc.Data(x, Y[:40_000]))

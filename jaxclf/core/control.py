@@ -185,7 +185,10 @@ def repeat(
             @jax.checkpoint
             def part(carry: T, i: Array) -> tuple[T, None]:
                 needed = any_lane(going(operands, i, carry))
-                return lax.cond(needed, lambda: run(carry, i, sizes[1:]), lambda: carry), None
+                # As an operand, what never moves stays unbatched, as it does in the `while_loop`.
+                return lax.cond(
+                    needed, lambda now: run(now, i, sizes[1:]), lambda now: now, carry
+                ), None
 
             starts = np.arange(sizes[0], dtype=np.int32) * math.prod(sizes[1:])
             return lax.scan(part, carry, first + starts)[0]

@@ -18,7 +18,7 @@ PIECE_BYTES = 64 << 20
 _RUN_BYTES = 16 << 10  # consecutive rows, which one read brings in
 
 
-def wanted(model: Any, data: Data, wide: bool) -> bool:
+def wanted(model: Any, data: Data, wide: bool = False) -> bool:
     """Whether the rows are a large memory-mapped array, and the rule can take them in pieces."""
     stochastic = isinstance(model.final, Online) and model.final.rows_per_step is not None
     in_pieces = stochastic or (

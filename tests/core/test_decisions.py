@@ -114,7 +114,7 @@ def test_a_rule_without_posteriors_names_the_wrapper():
 
 def test_a_histogram_posterior_is_each_bins_share():
     data = jc.Gaussians([0, 1], 1, [0.7, 0.3]).sample(500)
-    fitted = jc.fit(jc.EmpiricalPosterior(jc.NearestMean(), "histogram", bins=6), data)
+    fitted = jc.fit(jc.EmpiricalPosterior(jc.NearestMean(), "histogram", bins=6, folds=None), data)
     (every, edges), x = np.histogram(data.x, 6), data.x[:, 0]
     expected = np.histogram(x[data.y == 1], edges)[0] / every
     np.testing.assert_allclose(
@@ -127,7 +127,7 @@ def test_a_kernel_posterior_is_bayes_theorem_on_kernel_densities():
     groups, query = [data.x[data.y == k, 0] for k in (0, 1)], np.linspace(-1, 2, 9)
     width = 1.06 * np.sqrt(sum(len(g) * g.var() for g in groups) / 500) * 500**-0.2
     joint = np.array([norm.pdf(query[:, None], g, width).sum(axis=1) for g in groups])
-    fitted = jc.fit(jc.EmpiricalPosterior(jc.NearestMean()), data)
+    fitted = jc.fit(jc.EmpiricalPosterior(jc.NearestMean(), folds=None), data)
     np.testing.assert_allclose(fitted.posterior(query), (joint / joint.sum(axis=0)).T, atol=0.003)
 
 

@@ -172,6 +172,7 @@ def workbook(*sheets):
     return file.getvalue()
 
 
+@pytest.mark.filterwarnings("ignore:Column 'V1' identifies the rows")
 def test_workbooks_and_parquet_are_the_clean_table(read):
     rows = [["size", "hue", "kind"], [1.5, "red", "a"], [2.25, None, "a"], [], ["NA", "blue", "b"]]
     rows.append([4, "red ", "b"])

@@ -106,7 +106,10 @@ def test_logistic_stays_finite_on_separable_classes():
     with pytest.warns(RuntimeWarning, match="did not converge"):
         capped = jc.fit(jc.Logistic(0, max_steps=2), data)
     np.testing.assert_array_equal(capped.predict(B_X), B_Y)
-    np.testing.assert_allclose(jc.fit(jc.Logistic(0), data).posterior(B_X)[:, 1], B_Y, atol=1e-9)
+    with pytest.warns(RuntimeWarning, match="separable"):
+        np.testing.assert_allclose(
+            jc.fit(jc.Logistic(0), data).posterior(B_X)[:, 1], B_Y, atol=1e-9
+        )
 
 
 def test_collinear_columns_do_not_trouble_unpenalized_logistic():

@@ -51,10 +51,11 @@ def backpropagation(layers, x, y, activation, loss):
 def test_a_fit_is_backpropagation_with_momentum_and_decay(hidden, activation, loss, size):
     data, optimizer = jc.Data(*blobs(12)), jc.Optax(optax.sgd, momentum=0.5)
     model = jc.MLP(hidden, activation, loss, 0.3, 2, size, optimizer, decay=0.01)
+    mean, deviation = data.x.mean(axis=0)[None], data.x.std(axis=0, ddof=1)[None]
     start, epochs = visits(model, data)
     layers, speeds = start.weights, [0] * len(start.weights)
     for x, y in epochs[0] + epochs[1]:
-        gradients = backpropagation(layers, x, y, activation, loss)
+        gradients = backpropagation(layers, (x - mean) / deviation, y, activation, loss)
         speeds = [0.5 * v + g + 0.02 * w for v, g, w in zip(speeds, gradients, layers, strict=True)]
         layers = [w - 0.3 * v for w, v in zip(layers, speeds, strict=True)]
     for found, expected in zip(jc.fit(model, data).state.weights, layers, strict=True):

@@ -63,6 +63,7 @@ def test_accuracy_has_the_interval_of_the_error():
     assert scored(metrics.accuracy_score).interval == pytest.approx((1 - high, 1 - low), abs=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 def test_splits_that_divide_a_group_are_refused():
     vowel = jc.datasets.vowel()
     data = jc.Data(vowel.x, vowel.y, groups=np.arange(990) // 66)

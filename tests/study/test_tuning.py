@@ -51,7 +51,7 @@ def test_pruned_weights_stay_zero_while_the_others_retrain(optimizer):
 
 
 def test_the_gauss_newton_matrix_of_a_softmax_layer_is_its_hessian():
-    model = jc.MLP((), epochs=1, decay=0.1)
+    model = jc.MLP((), epochs=1, decay=0.1, standardize=False)
     data = jc.Data(np.float32(X), Y)
     fitted = jc.fit(model, data)
     p = fitted.posterior(data)
