@@ -82,6 +82,11 @@ def compilations():
         jax.monitoring.unregister_event_duration_listener(listen)
 
 
+def case(*values, slow):
+    """Parameters for a test, which may be left to `pytest -m slow`."""
+    return pytest.param(*values, marks=[pytest.mark.slow] * slow)
+
+
 def at_most(events, rate=0.05):
     """Whether the events are as few as that rate could well give."""
     return stats.binomtest(int(np.sum(events)), len(events), rate, "greater").pvalue > 0.01

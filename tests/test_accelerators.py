@@ -63,6 +63,7 @@ def studies():
     ]
 
 
+@pytest.mark.slow
 def test_the_engines_programs_lower_too_and_give_the_same_results(request, monkeypatch):
     expected, routes = studies(), set()
     program._compile.cache_clear()

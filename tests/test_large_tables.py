@@ -78,6 +78,7 @@ def test_the_range_of_a_long_table_skips_gaps_and_ignored_rows():
 
 
 @pytest.mark.filterwarnings("ignore:For Logistic, the classes are separable")
+@pytest.mark.slow
 def test_products_in_float32_leave_logistic_regression_at_its_optimum():
     x = np.column_stack([X[:40_000] + 1e4, X[:40_000, 0] + 1e-3 * X[-40_000:, 1]])  # nearly twice
     fitted = jc.fit(jc.Logistic(0), jc.Data(x, Y[:40_000]))

@@ -193,7 +193,10 @@ class EmpiricalPosterior(OnePass, Probabilistic):
         width = jnp.maximum(self.bandwidth * 1.06 * spread * jnp.maximum(total, 1) ** -0.2, 0.5)
         gaps = (grid[..., None] - grid[:, :, None]) / width[:, None, None, None]
         logs = jnp.maximum(safe_log(tallies), -1e30)
-        density = jax.nn.logsumexp(logs[:, :, None] - gaps**2 / 2, axis=3)
+        kernel = -(gaps**2) / 2
+        if self.folds is not None:  # with wide skirts, a lone row in a tail makes nothing sure
+            kernel = jnp.logaddexp(kernel, kernel / 9 - 4)
+        density = jax.nn.logsumexp(logs[:, :, None] + kernel, axis=3)
         if self.method == "histogram":  # a trace of the kernel's density decides an empty bin
             density = jnp.logaddexp(logs, density - 25)
         return density[:, 0] - density[:, 1]

@@ -61,6 +61,8 @@ class Tests:
     @cached_property
     def _visits(self) -> tuple[np.ndarray, np.ndarray]:
         """A number for each case's tests in one split, and what multiplies their squared sum."""
+        if self.case is self.row:
+            return np.arange(len(self.row)), np.bincount(self.row)[self.row] / self.separate
         pairs = self.split.astype(np.int64) * (int(self.case.max()) + 1) + self.case
         _, first, visit = np.unique(pairs, return_index=True, return_inverse=True)
         case = self.case[first]
@@ -69,6 +71,8 @@ class Tests:
     def squares(self, effects: np.ndarray) -> np.ndarray:
         """Each case's part in the variance. Testing it again does not make that smaller."""
         visit, times = self._visits
+        if self.case is self.row:
+            return np.bincount(self.case, effects**2 * times)
         return np.bincount(self.case, effects * (np.bincount(visit, effects) * times)[visit])
 
     def between_fits(self, shares: np.ndarray, effects: np.ndarray) -> float:
@@ -79,28 +83,39 @@ class Tests:
 
     def cases(self, shares: np.ndarray) -> float:
         """The effective number of cases, after Kish."""
-        return 1 / float(self.squares(shares).sum())
+        return self._plain[1] if shares is self._plain[0] else 1 / float(self.squares(shares).sum())
+
+    @cached_property
+    def _plain(self) -> tuple[np.ndarray, float, float]:
+        """The shares without priors, which all models have, with their `cases` and `step`."""
+        shares = self.weight / self.weight.sum()
+        return shares, 1 / float(self.squares(shares).sum()), self._step(shares, shares)
 
     def rows(self, shares: np.ndarray) -> float:
         """The same, if there were no groups."""
         visit, times = self._visits
-        return 1 / float(shares**2 @ times[visit]) if self.grouped else self.cases(shares)
+        return 1 / float(np.sum(shares**2 * times[visit])) if self.grouped else self.cases(shares)
 
     def by_case(self, effects: np.ndarray) -> np.ndarray:
         """The sum for each case, scaled so that its square is a variance."""
         return np.bincount(self.case, effects / np.sqrt(self.separate))
 
-    def step(self, shares: np.ndarray, moves: np.ndarray) -> float:
-        """How far the score goes if one case makes all its moves, in the class where it is most."""
+    def step(self, shares: np.ndarray, moves: np.ndarray | float) -> float:
+        """How far the score goes if one case's losses move so, in the class where it is most."""
+        if shares is self._plain[0] and isinstance(moves, float):
+            return moves * self._plain[2]
+        return self._step(shares, shares * moves)
+
+    def _step(self, shares: np.ndarray, moves: np.ndarray) -> float:
         whole = np.bincount(self.case, moves / self.separate)[self.case]
         sizes = np.bincount(self.y, shares)
         return float(np.max(np.bincount(self.y, shares * whole)[sizes > 0] / sizes[sizes > 0]))
 
     def shares(self, priors: np.ndarray | None = None) -> np.ndarray:
         """The weights, scaled to sum to one; under priors, to each class's prior."""
-        weight = self.weight
-        if priors is not None:
-            weight = weight * priors[self.y] / np.bincount(self.y, weight)[self.y]
+        if priors is None:
+            return self._plain[0]
+        weight = self.weight * priors[self.y] / np.bincount(self.y, self.weight)[self.y]
         return weight / weight.sum()
 
 
@@ -142,11 +157,11 @@ class Evidence:
         """
         shares = tests.shares(priors)
         losses = np.where(shares > 0, losses, 0)
-        center = loss = float(shares @ losses)
+        center = loss = float(np.sum(shares * losses))
         if priors is not None:
             weight = np.bincount(tests.y, tests.weight)[tests.y]
             center = np.bincount(tests.y, tests.weight * losses)[tests.y] / weight  # type: ignore[assignment]
-        moves = shares * (center - reach.least), shares * (reach.most - center)
+        moves = center - reach.least, reach.most - center
         fall, rise = (tests.step(shares, each) for each in moves)
         limits = Range(np.min(reach.least), np.max(reach.most))
         return cls(loss, tests, shares, shares * (losses - center), (fall, rise), limits)
@@ -157,7 +172,8 @@ class Evidence:
     ) -> Self:
         """The mean of `costs[true class, action]`. An infinite cost is one that is never risked."""
         finite = np.where(np.isinf(costs), costs.min(axis=1, keepdims=True), costs)
-        reach = Range(finite.min(axis=1)[tests.y], finite.max(axis=1)[tests.y])
+        ends = finite.min(axis=1), finite.max(axis=1)
+        reach = Range(*(end[tests.y] if np.ptp(end) else float(end[0]) for end in ends))
         evidence = cls.of_mean(tests, costs[tests.y, actions], reach, priors)
         table = confusion_matrix(tests.y, actions, evidence.shares, costs.shape)
         return replace(evidence, chance=no_information_rate(table, costs))
@@ -168,10 +184,14 @@ class Evidence:
         of_one = tests.between_fits(self.shares, effects) if random else 0.0
         return tests.squares(effects).sum() + of_one / (tests.split.max() + 1), of_one
 
+    @cached_property
+    def _own_variance(self) -> tuple[float, float]:
+        return self._variance(self.effects, self.random)
+
     @property
     def standard_error(self) -> float:
         """That of the loss."""
-        return float(np.sqrt(self.tests.overlap * self._variance(self.effects, self.random)[0]))
+        return float(np.sqrt(self.tests.overlap * self._own_variance[0]))
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -181,7 +201,7 @@ class Evidence:
         chance on them. That is no evidence that it would on new rows.
         """
         (least, most), (fall, rise), overlap = self.limits, self.steps, self.tests.overlap
-        variance, of_one = self._variance(self.effects, self.random)
+        variance, of_one = self._own_variance
         if overlap > 1:  # few cases tell a variance poorly, as in Student's t
             few = 1 + 3.5 / max(self.tests.cases(self.shares) - 1, 0.1)
             variance = overlap * few * variance + of_one

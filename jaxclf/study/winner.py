@@ -21,7 +21,7 @@ _GENTLE = 0.5  # a; with a larger one, a good model would lose picks that it rea
 # `uncertainty.OVERLAP` must be enough, while these must be right on average. They are simulated.
 _OVERLAP, _ON_NOISE = 0.15, 0.4
 _BUCKETS = 1024
-_MOST_MODELS = 2000
+_MOST_MODELS, _FEW = 2000, 64
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,6 +77,16 @@ def _moved(evidence: Evidence, loss: float) -> Evidence:
     return replace(evidence, loss=float(np.clip(loss, *evidence.limits)))
 
 
+def _correlated(effects: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """[m, shakes] normal noise with the covariance effects · effectsᵀ."""
+    if len(effects) > _FEW:
+        return effects @ random.normal(size=(effects.shape[1], _SHAKES))
+    # Unlike `@`, einsum wakes no threads, which would spin and slow the next study.
+    values, axes = np.linalg.eigh(np.einsum("ik,jk->ij", effects, effects))
+    root = np.einsum("ik,jk->ij", axes * np.sqrt(np.maximum(values, 0)), axes)
+    return np.einsum("ij,jk->ik", root, random.normal(size=(len(root), _SHAKES)))
+
+
 def _shaken(
     rivals: Sequence[Estimate], measures: list[Measure], tested: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -86,13 +96,16 @@ def _shaken(
     for evidence in (rival.evidence(measure) for measure in measures for rival in rivals):
         by_case = evidence.tests.by_case(evidence.effects)
         if not effects:  # with random signs, cases can share a bucket and keep their covariances
-            signs = random.choice([-1, 1], len(by_case))
-        buckets = np.bincount(np.arange(len(by_case)) % _BUCKETS, signs * by_case)
+            signs, bucket = (
+                random.choice([-1.0, 1], len(by_case)),
+                np.arange(len(by_case)) % _BUCKETS,
+            )
+        buckets = np.bincount(bucket, signs * by_case)
         spread = evidence.standard_error / evidence.tests.overlap**0.5
         skill = max(evidence.chance - evidence.loss, 0) / spread if spread else 0
         overlap = 1 + tested * (_OVERLAP + _ON_NOISE / (1 + (skill / 1.2) ** 4))
         losses.append(evidence.loss)
         effects.append(buckets * spread * overlap**0.5 / (np.linalg.norm(buckets) or 1))
-    noise = np.array(effects) @ random.normal(size=(len(effects[0]), _SHAKES))
+    noise = _correlated(np.array(effects), random)
     shape = len(measures), len(rivals)
     return np.reshape(losses, shape), np.hstack([noise, -noise]).reshape(*shape, -1)

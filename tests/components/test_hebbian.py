@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 from scipy.special import expit
-from support import blobs, camera_256, visits
+from support import blobs, camera_256, case, visits
 
 import jaxclf as jc
 
@@ -97,7 +97,7 @@ def table(name):
 
 
 CASES = [
-    (name, rule, count)
+    case(name, rule, count, slow=name != "iris")
     for name in ("iris", "wdbc", "vowel", "satellite", "letter", "camera")
     for rule in (jc.Oja, jc.Sanger, jc.APEX)
     for count in ([1] if rule is jc.Oja else {"iris": [2], "camera": [8, 16]}.get(name, [2, 4]))

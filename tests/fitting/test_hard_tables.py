@@ -44,6 +44,14 @@ def test_the_pure_layer_says_when_float32_loses_a_telling_column(model):
     assert state.status == jc.Status.IMPRECISE
 
 
+def test_leave_one_out_by_update_takes_the_digits_too():
+    data = with_common_noise(1e3)[:300]
+    found, right = (
+        jc.cross_validate(jc.LDA(), d, jc.LeaveOneOut()) for d in (data, in_float64(data))
+    )
+    assert found.error == pytest.approx(right.error)
+
+
 def test_one_extreme_row_in_float32_costs_no_more_than_in_float64(tmp_path):
     x = TRAIN.x.astype(np.float32)
     x[-1] = 999999
@@ -52,10 +60,6 @@ def test_one_extreme_row_in_float32_costs_no_more_than_in_float64(tmp_path):
     for given in data, [data[:3000], data[3000:]]:
         jc.save(jc.fit(jc.LDA(), given), tmp_path / "model")
         assert np.mean(jc.load(tmp_path / "model").predict(TEST.x) != peer.predict(TEST.x)) < 0.002
-    errors = [
-        jc.cross_validate(jc.LDA(), d, jc.LeaveOneOut()).error for d in (data, in_float64(data))
-    ]
-    assert errors[0] == pytest.approx(errors[1])
 
 
 def late_signal():

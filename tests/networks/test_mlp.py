@@ -6,6 +6,7 @@ from scipy.special import expit, softmax
 from support import (
     R,
     blobs,
+    case,
     compilations,
     median_test_error,
     standardized,
@@ -78,7 +79,7 @@ def test_a_hidden_layer_learns_xor():
     assert jc.fit(model, jc.Data(SQUARE, [0, 1, 1, 0])).predict(SQUARE).tolist() == [0, 1, 1, 0]
 
 
-@pytest.mark.parametrize(("name", "allowance"), [("synth", 0.02), ("vowel", 0.03)])
+@pytest.mark.parametrize(("name", "allowance"), [("synth", 0.02), case("vowel", 0.03, slow=True)])
 def test_with_nnets_settings_it_errs_as_nnet_does(name, allowance):
     (train, test), nnet = train_and_test(name), R["datasets"][name]["nnet"]
     size, decay = nnet["settings"]["size"], nnet["settings"]["decay"] / len(train)

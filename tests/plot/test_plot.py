@@ -9,7 +9,7 @@ from matplotlib.colors import to_hex
 from scipy.stats import uniform
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
-from support import blobs
+from support import blobs, case
 
 import jaxclf as jc
 
@@ -127,37 +127,47 @@ def test_an_ellipse_lies_at_its_mahalanobis_distance():
     np.testing.assert_allclose(jc.mahalanobis(fitted, points)[:, 0], 5.991465, rtol=1e-6)
 
 
+PRINTED = {
+    "mushrooms": "0.1915",
+    "two_normals": "0.338663",
+    "three_gaussians": "standard error",
+    "diagnosis": "least risk",
+    "land_cover": "17.15%",
+    "vowel_table": "51.3%",
+    "error_estimates": "Bayes error 0.217",
+    "perceptron_laboratory": "versicolor",
+    "or_and_xor": "XOR",
+    "many_lines": "Adaline",
+    "schedules": "keeps its noise",
+    "complexity": "QDA",
+    "network_posteriors": "squared",
+    "pruning": "obs, retrained",
+    "three_centers": "Within 436.4",
+    "natural_classes": "rings",
+    "thousand_starts": "2,532,530 partitions",
+    "color_codebook": "12.00 to 1",
+    "lvq_land_cover": "GLVQ",
+    "map_unfolding": "topographic error 0.00%",
+    "ten_points": "PC1  1.284028",
+    "camera_blocks": "30.65 dB",
+    "landsat_components": "0.7015",
+    "hebb_remedies": "overflows",
+    "sanger_masks": "Sanger PSNR 27.4",
+    "apex_or_sanger": "of 16 keys",
+    "all_classifiers iris,vowel lda,majority": "Friedman",
+}
+QUICK = (
+    "camera_blocks",
+    "mushrooms",
+    "natural_classes",
+    "ten_points",
+    "three_centers",
+    "two_normals",
+)
+
+
 @pytest.mark.parametrize(
-    ("script", "figure"),
-    [
-        ("mushrooms", "0.1915"),
-        ("two_normals", "0.338663"),
-        ("three_gaussians", "standard error"),
-        ("diagnosis", "least risk"),
-        ("land_cover", "17.15%"),
-        ("vowel_table", "51.3%"),
-        ("error_estimates", "Bayes error 0.217"),
-        ("perceptron_laboratory", "versicolor"),
-        ("or_and_xor", "XOR"),
-        ("many_lines", "Adaline"),
-        ("schedules", "keeps its noise"),
-        ("complexity", "QDA"),
-        ("network_posteriors", "squared"),
-        pytest.param("pruning", "obs, retrained", marks=pytest.mark.slow),
-        ("three_centers", "Within 436.4"),
-        ("natural_classes", "rings"),
-        ("thousand_starts", "2,532,530 partitions"),
-        ("color_codebook", "12.00 to 1"),
-        pytest.param("lvq_land_cover", "GLVQ", marks=pytest.mark.slow),
-        ("map_unfolding", "topographic error 0.00%"),
-        ("ten_points", "PC1  1.284028"),
-        ("camera_blocks", "30.65 dB"),
-        ("landsat_components", "0.7015"),
-        ("hebb_remedies", "overflows"),
-        ("sanger_masks", "Sanger PSNR 27.4"),
-        pytest.param("apex_or_sanger", "of 16 keys", marks=pytest.mark.slow),
-        ("all_classifiers iris,vowel lda,majority", "Friedman"),
-    ],
+    ("script", "figure"), [case(*each, slow=each[0] not in QUICK) for each in PRINTED.items()]
 )
 def test_an_experiment_prints_its_table_and_saves_its_figure(
     script, figure, tmp_path, monkeypatch, capsys

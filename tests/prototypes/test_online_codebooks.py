@@ -65,6 +65,7 @@ def test_each_lvq_rule_is_its_equation(rule):
 
 @pytest.mark.parametrize(("name", "margin"), [("synth", 0.03), ("vowel", 0.04)])
 @pytest.mark.parametrize("rule", ["lvq1", "olvq1", "lvq2.1", "lvq3"])
+@pytest.mark.slow
 def test_lvq_errs_as_rs_does(name, margin, rule):
     expected = R["datasets"][name]["lvq"]
     model = jc.LVQ(expected["settings"]["codebook_size"], rule)

@@ -37,6 +37,7 @@ def test_from_rs_starts_lloyd_ends_where_r_does(name):
 
 
 @pytest.mark.parametrize("name", SETS)
+@pytest.mark.slow
 def test_200_restarts_of_transfers_reach_rs_best(name):
     data, expected = train_and_test(name)[0], R["datasets"][name]["kmeans"]
     model = jc.TransferKMeans(expected["k"], restarts=200)

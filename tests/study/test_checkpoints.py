@@ -203,6 +203,7 @@ print(result.scores.tolist())
 """
 
 
+@pytest.mark.slow
 def test_a_study_killed_again_and_again_ends_as_one_left_alone(tmp_path):
     path, sizes = tmp_path / "study", []
     for delay, ending in (0, signal.SIGKILL), (0.7, signal.SIGKILL), (1.1, signal.SIGINT):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from laws import Law
 from scipy import stats
 from sklearn import metrics
-from support import at_most
+from support import at_most, case
 
 import jaxclf as jc
 from jaxclf.fitting import uncertainty
@@ -37,9 +37,9 @@ def wilson(errors, rows):
         (Law(1000, rare=0.02, bayes=0.019), REPEATED, "error"),
         (Law(1000, rare=0.01, bayes=0.009), jc.KFold(10), "equal priors"),
         (Law(300, rare=0.1, bayes=0.08), jc.HoldOut(0.3, 5), "costs 1 : 10"),
-        (Law(300, rare=0.1, bayes=0.08), REPEATED, "F1"),
+        case(Law(300, rare=0.1, bayes=0.08), REPEATED, "F1", slow=True),
         (Law(100), jc.LeaveOneOut(), "error"),
-        (Law(100), jc.KFold(10), "ROC area"),
+        case(Law(100), jc.KFold(10), "ROC area", slow=True),
         (Law(200, bayes=0.15, groups=8), jc.LeaveOneOut(), "error"),
     ],
 )
@@ -50,7 +50,7 @@ def test_intervals_cover_and_tests_keep_their_level(law, splits, judged):
     assert at_most(found.rejected)
 
 
-@pytest.mark.parametrize(("rows", "within"), [(50, 0.03), (200, 0.015)])
+@pytest.mark.parametrize(("rows", "within"), [(50, 0.03), case(200, 0.015, slow=True)])
 def test_the_best_of_ten_on_noise_is_expected_to_err_as_chance_does(rows, within):
     found = trials(Law(rows), REPEATED, models=10, count=120)
     assert found.best_bias.mean() < -0.05

@@ -74,6 +74,7 @@ def test_nested_cross_validation_is_the_loop_of_tuned_fits(tuned):
     np.testing.assert_array_equal(jc.cross_validate(tuned, DATA, FOLDS).predictions, expected)
 
 
+@pytest.mark.slow
 def test_a_tuned_model_goes_wherever_a_model_does():
     tuned, plain = jc.Tuned(jc.LDA(), {"shrinkage": [0.2]}, FOLDS), jc.LDA(0.2)
     result = jc.compare({"qda": jc.QDA(), "tuned": tuned, "plain": plain}, DATA, FOLDS)

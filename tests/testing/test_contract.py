@@ -1,13 +1,18 @@
 import jax.numpy as jnp
 import pytest
 from every_model import MODELS
+from support import case
 
 import jaxclf as jc
 from jaxclf.testing import check_model, contract
 
+# These share their loop with another model, and take long to compile.
+AKIN = {"mahalanobis", "auto", "averaged", "lbfgs", "histogram", "glvq", "gmlvq", "som"}
+AKIN |= {"hebb", "instar", "sanger", "online_pipeline"}
+
 
 @pytest.mark.parametrize("check", jc.testing.CHECKS)
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [case(name, slow=name in AKIN) for name in MODELS])
 def test_the_contract(name, check):
     check(MODELS[name])
 
