@@ -86,33 +86,39 @@ def total_visits(weight: Array) -> Array:
     return lax.stop_gradient(jnp.maximum(jnp.sum(weight), jnp.sum(weight > 0, dtype=weight.dtype)))
 
 
-def set_aside(seed: Array, batch: Batch, share: Array) -> Array:
-    """[n] marks on a random share of each class's live rows, rounded down."""
-    n = len(batch.weight)
-    place = shuffle(jnp.arange(n, dtype=np.int32), jnp.int32(n), fold_in(seed[0], seed[-1]))
-    rows = batch.take(place)
-    member = rows.indicators() & (rows.weight[:, None] > 0)
-    rank = jnp.sum(jnp.where(member, jnp.cumsum(member, 0, dtype=batch.x.dtype), 0), axis=1)
-    aside = (rank > 0) & (jnp.floor(rank * share) > jnp.floor((rank - 1) * share))
-    return jnp.zeros(n, bool).at[place].set(aside, unique_indices=True)
+def _distinct(batch: Batch) -> tuple[Array, Array]:
+    """[n] a rank from 1 up that equal live rows share, and [n] marks on the first with each.
 
-
-def dealt(batch: Batch, folds: int) -> Array:
-    """[n] a fold for each live row, which equal rows share; -1 if too few differ to spare any.
-
-    It depends neither on the rows' order nor on the columns' origins and units.
+    The ranks depend neither on the rows' order nor on the columns' origins and units.
     """
     seen, live, n = Seen.of(batch), batch.weight > 0, len(batch.weight)
     low, width = (jnp.where(seen.varied, a, 0)[None] for a in (seen.low, seen.high - seen.low))
     places = jnp.nan_to_num(ratio(lax.stop_gradient(batch.x) - low, width), nan=-1)
     factors = uniform(jnp.uint32(1), places.dtype, ranks(seen.varied))
-    keys, rows = lax.sort_key_val(
-        jnp.where(live, jnp.sum(places * factors[None], axis=1), np.inf),
-        np.arange(n, dtype=np.int32),
-    )
+    keys = jnp.where(live, jnp.sum(places * factors[None], axis=1), np.inf)
+    keys, rows = lax.sort_key_val(keys, np.arange(n, dtype=np.int32))
     new = jnp.isfinite(keys) & (jnp.diff(keys, prepend=keys[:1] - 1) > 0)
-    rank = jnp.zeros(n, np.int32).at[rows].set(jnp.cumsum(new, dtype=np.int32), unique_indices=True)
-    return jnp.where(live & (new.sum() >= _FEW_DISTINCT), rank % folds, -1)
+    rank, first = (
+        jnp.zeros_like(each).at[rows].set(each, unique_indices=True)
+        for each in (jnp.cumsum(new, dtype=np.int32), new)
+    )
+    return rank, first
+
+
+def set_aside(seed: Array, batch: Batch, share: Array) -> Array:
+    """[n] marks on a random share of each class's distinct rows, rounded down, and their copies."""
+    n, (number, first) = len(batch.weight), _distinct(batch)
+    place = shuffle(jnp.arange(n, dtype=np.int32), jnp.int32(n), fold_in(seed[0], seed[-1]))
+    member = batch.take(place).indicators() & first[place][:, None]
+    rank = jnp.sum(jnp.where(member, jnp.cumsum(member, 0, dtype=batch.x.dtype), 0), axis=1)
+    aside = (rank > 0) & (jnp.floor(rank * share) > jnp.floor((rank - 1) * share))
+    return jnp.zeros(n + 1, bool).at[number[place]].max(aside)[number] & (batch.weight > 0)
+
+
+def dealt(batch: Batch, folds: int) -> Array:
+    """[n] a fold for each live row, which equal rows share; -1 if too few differ to spare any."""
+    rank, first = _distinct(batch)
+    return jnp.where((batch.weight > 0) & (first.sum() >= _FEW_DISTINCT), rank % folds, -1)
 
 
 def epoch(seed: Array, number: Array, batch: Batch, batch_size: int) -> Epoch:

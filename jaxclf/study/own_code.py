@@ -1,7 +1,9 @@
 """A digest of users' own code in a study's models, by which a checkpoint notices an edit."""
 
+import dis
 import functools
 import os
+import re
 import sys
 import types
 from collections.abc import Iterator, Sequence
@@ -21,6 +23,8 @@ from jaxclf.study.provenance import digest
 
 _LIBRARIES = {"jaxclf", "jax", "jaxlib", "optax", "numpy", "scipy", "sklearn", "pandas", "chex"}
 _LIBRARIES |= sys.stdlib_module_names - {"__main__"}
+_INSTALLED = re.compile("(site|dist)-packages")
+_WRAPPED = "__wrapped__", "__func__", "fget", "func", "args", "keywords", "rule"
 
 
 def own_code(jobs: Sequence[Job], batch: Batch) -> str:
@@ -33,7 +37,7 @@ def own_code(jobs: Sequence[Job], batch: Batch) -> str:
         for members in grouping.by_shape(job):
             model = job.models[members[0]]
             own = [each for each in _code_in(model) if _is_own(each)]
-            facts += _facts(own, set()) if own else ()
+            facts += _facts(tuple(own), {})
             if own and not isinstance(model, Foreign):
                 facts.append(_traced(model, job, batch))
     return digest(facts) if facts else ""
@@ -64,35 +68,43 @@ def _code_in(value: Any) -> Iterator[Any]:
 
 
 def _is_own(thing: Any) -> bool:
-    """Whether a module, a class or a function is no part of an installed library."""
-    name = thing.__name__ if isinstance(thing, types.ModuleType) else thing.__module__ or ""
-    return name.partition(".")[0] not in _LIBRARIES
+    """Whether a class or a function comes from none of the libraries that this one builds on."""
+    return (getattr(thing, "__module__", None) or "").partition(".")[0] not in _LIBRARIES
 
 
-def _facts(value: Any, seen: set[int], names: Sequence[str] = ()) -> Iterator[Any]:
+def _is_edited(module: str) -> bool:
+    """Whether the module so named is one that a user writes, and not an installed one."""
+    path = getattr(sys.modules.get(module), "__file__", None) or ""
+    return module.partition(".")[0] not in _LIBRARIES and not _INSTALLED.search(path)
+
+
+def _facts(value: Any, seen: dict[Any, Any], names: tuple[str, ...] = ()) -> Iterator[Any]:
     """What a value holds, and what its code can reach. Of a module, only the `names` count."""
+    key = id(value), names * isinstance(value, types.ModuleType)
     if value is None or isinstance(value, int | float | complex | str | bytes | os.PathLike):
         yield repr(value)
     elif isinstance(value, np.ndarray | np.generic | jax.Array):
         plain = isinstance(value.dtype, np.dtype) and not value.dtype.hasobject
         yield digest(None, np.asarray(value)) if plain else repr(value)
     elif isinstance(value, set | frozenset):
-        yield sorted(repr(list(_facts(each, seen))) for each in value)
+        yield sorted(repr(list(_facts(each, {}))) for each in value)
     elif isinstance(value, tuple):
         for each in value:
             yield from _facts(each, seen, names)
-    elif id(value) not in seen:
-        inner = seen if isinstance(value, type | types.FunctionType) else seen.copy()
-        inner.add(id(value))
-        yield from _facts(tuple(_parts(value, names)), inner, _names(value) or names)
+    elif key not in seen:
+        seen[key] = value
+        if isinstance(value, types.FunctionType):
+            names = tuple(_mentioned(value.__code__, ""))
+        yield from _facts(tuple(_parts(value, names)), seen, names)
 
 
-def _names(value: Any) -> list[str]:
-    """The global names and the attributes that a function mentions."""
-    code = getattr(value, "__code__", value) if isinstance(value, types.FunctionType) else value
-    if not isinstance(code, types.CodeType):
-        return []
-    return [*code.co_names, *(name for each in code.co_consts for name in _names(each))]
+def _mentioned(code: types.CodeType, operation: str) -> Iterator[str]:
+    """The names that some code uses in operations of this kind."""
+    for each in dis.get_instructions(code):
+        if isinstance(each.argval, types.CodeType):
+            yield from _mentioned(each.argval, operation)
+        elif each.opcode in dis.hasname and operation in each.opname:
+            yield each.argval
 
 
 def _parts(value: Any, names: Sequence[str]) -> list[Any]:
@@ -101,27 +113,19 @@ def _parts(value: Any, names: Sequence[str]) -> list[Any]:
     if isinstance(value, types.CodeType):
         return [value.co_code, value.co_names, value.co_consts]
     if isinstance(value, types.ModuleType):
-        return [vars(value).get(name) for name in names if _is_own(value)]
+        return [vars(value).get(name) for name in names if _is_edited(value.__name__)]
     if isinstance(value, type):
-        own = [vars(base) for base in value.__mro__ if _is_own(base)]
+        own = [vars(base) for base in value.__mro__ if _is_edited(base.__module__)]
         return [pair for each in own for pair in each.items() if not _is_bookkeeping(pair[0])]
-    inner = "__wrapped__", "rule", "fget", "func", "args", "keywords", "__func__"
-    if callable(value) or isinstance(value, property | functools.cached_property | classmethod):
-        parts = [getattr(value, name, None) for name in inner]
-    else:
-        parts = []
-    if isinstance(value, types.FunctionType) and not _is_made(value):
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        reached = [value.__globals__.get(name) for name in _names(value)]
-        return [*parts, value.__code__, value.__defaults__, value.__kwdefaults__, *cells, *reached]
-    if isinstance(value, types.SimpleNamespace) or _is_own(type(value)):
+    if isinstance(value, types.SimpleNamespace) or _is_edited(type(value).__module__):
         return [type(value), *getattr(value, "__dict__", {}).items()]
+    wraps = callable(value) or isinstance(value, property | functools.cached_property | classmethod)
+    parts = [getattr(value, name, None) for name in _WRAPPED if wraps]
+    if isinstance(value, types.FunctionType) and _is_edited(value.__globals__.get("__name__", "")):
+        parts += [value.__code__, value.__defaults__, value.__kwdefaults__]
+        parts += [cell.cell_contents for cell in value.__closure__ or ()]
+        parts += map(value.__globals__.get, _mentioned(value.__code__, "GLOBAL"))
     return parts
-
-
-def _is_made(function: types.FunctionType) -> bool:
-    """Whether a library wrote it, perhaps as a wrapper that bears a user's name."""
-    return str(function.__globals__.get("__name__")).partition(".")[0] in _LIBRARIES
 
 
 def _is_bookkeeping(name: str) -> bool:

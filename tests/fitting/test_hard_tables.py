@@ -151,6 +151,13 @@ def test_a_network_does_not_depend_on_the_units():
     assert jc.cross_validate(jc.MLP(), WDBC).error < 0.03
 
 
+def test_early_stopping_keeps_the_copies_of_a_row_on_one_side():
+    x, y = blobs(60)
+    batch, model = jc.Batch(np.tile(x, (3, 1)), np.tile(y, 3)), jc.MLP(early_stopping=True)
+    weight = np.reshape(model.training(model.init(jax.random.key(0), batch), batch).weight, (3, 60))
+    assert (np.ptp(weight, axis=0).max(), weight.mean()) == (0, pytest.approx(0.8))
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_separation_is_reported(dtype):
     touching = np.array([[0], [1], [2], [2], [3], [4]]), [0, 0, 0, 1, 1, 1]

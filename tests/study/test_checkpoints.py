@@ -176,7 +176,7 @@ def test_an_edit_to_users_code_or_to_what_it_reads_is_noticed(name, tmp_path, mo
 
     first = study(OWN)
     chunks.clear()
-    assert (study("# A remark.\nOTHER = 2\n" + OWN), chunks) == (first, [])
+    assert (study("# A remark.\nscores = 2\n" + OWN), chunks) == (first, [])
     edits = [(OWN.replace("= 1\n", "= -1\n"),), (OWN.replace("SIGN * x", "SIGN + x"),)]
     for edit in edits + [(OWN, "-1")] * (name == "class"):
         with pytest.raises(ValueError, match="other code or constants"):
