@@ -224,7 +224,7 @@ class Logistic(Iterative, Probabilistic):
         size = _step_size(after, value, decrease, noise)
         weights = state.weights - size * direction
         settled = (decrease <= jnp.maximum(self.tolerance, noise) * value) | (size <= noise)
-        settled |= (self.penalty == 0) & (value < 1e-3) & (state.steps + 1 >= self.max_steps)
+        settled |= (self.penalty == 0) & (value < 1e-3) & (state.steps >= 30)  # it would never end
         separated = lax.cond(
             any_lane(settled & (self.penalty == 0)),
             lambda: soundness.separated(*lax.stop_gradient((batch, scores, posterior, -along))),

@@ -153,7 +153,10 @@ def test_a_network_does_not_depend_on_the_units():
 
 def test_early_stopping_keeps_the_copies_of_a_row_on_one_side():
     x, y = blobs(60)
-    batch, model = jc.Batch(np.tile(x, (3, 1)), np.tile(y, 3)), jc.MLP(early_stopping=True)
+    batch, model = (
+        jc.Batch(np.tile(np.float32(x), (3, 1)), np.tile(y, 3)),
+        jc.MLP(early_stopping=True),
+    )
     weight = np.reshape(model.training(model.init(jax.random.key(0), batch), batch).weight, (3, 60))
     assert (np.ptp(weight, axis=0).max(), weight.mean()) == (0, pytest.approx(0.8))
 
