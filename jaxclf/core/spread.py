@@ -118,6 +118,11 @@ class Spread(Record):
         return safe_sqrt(ratio(self.moments.scatter[0], divisor)) * self.unit
 
     @property
+    def plain(self) -> Array:
+        """[p] the same with the divisor n, which light weights leave defined."""
+        return safe_sqrt(ratio(self.moments.scatter[0], self.moments.present[0])) * self.unit
+
+    @property
     def total(self) -> Array:
         """The mean squared distance of the rows from their mean."""
         return jnp.sum(ratio(self.moments.scatter[0], self.moments.present[0]) * self.unit**2)

@@ -160,7 +160,7 @@ class MLP(Network, Probabilistic):
         more = {"counts": batch.class_weights()}
         if self._standardizes:
             spread = Spread.of(batch)
-            scale = woken_scale(spread.mean, reciprocal(spread.deviation), batch)
+            scale = reciprocal(jnp.where(spread.deviation > 0, spread.deviation, spread.plain))
             more |= {"center": spread.mean, "scale": scale}
         state = self.first_state(key, batch, layers, MLPState, seen=seen, **more)
         return state.replace(memory=self._descent.start(layers, self.rate(state)))
