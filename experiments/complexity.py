@@ -19,7 +19,9 @@ train, test = sample(150, 0), sample(20_000, 1)
 models = {"LDA": jc.LDA(), "QDA": jc.QDA()}
 for units in 1, 3, 8, 24:
     name = f"{units} hidden unit{'s' * (units > 1)}"
-    models[name] = jc.MLP((units,), "tanh", epochs=1000, optimizer="lbfgs", decay=1e-6)
+    models[name] = jc.MLP(
+        (units,), "tanh", epochs=1000, optimizer="lbfgs", decay=1e-6, standardize=False
+    )
 
 _, axes = plt.subplots(2, 3, figsize=(15, 8), layout="constrained")
 print("model            apparent   test")

@@ -12,7 +12,10 @@ train, test, grid = law.sample(4000), law.sample(20_000, 1), np.linspace(-4, 4, 
 _, axes = plt.subplots(1, 2, figsize=(12, 4), layout="constrained", sharey=True)
 print(f"loss           mean |output - posterior|  test error (Bayes: {law.bayes_error()})")
 for ax, loss in zip(axes, ("cross_entropy", "squared"), strict=True):
-    fitted = jc.fit(jc.MLP((5,), "tanh", loss, epochs=200, optimizer="lbfgs", decay=1e-5), train)
+    fitted = jc.fit(
+        jc.MLP((5,), "tanh", loss, epochs=200, optimizer="lbfgs", decay=1e-5, standardize=False),
+        train,
+    )
     gap = np.abs(fitted.posterior(test) - law.posterior(test)).mean()
     print(f"{loss:14} {gap:25.4f} {fitted.evaluate(test).error:11.4f}")
     for k, name in enumerate(law.classes):

@@ -9,7 +9,7 @@ square = [[-1, -1], [-1, 1], [1, -1], [1, 1]]
 either, just_one = jc.Data(square, [0, 1, 1, 1]), jc.Data(square, [0, 1, 1, 0])
 print(f"OR: {jc.separability(either)}\nXOR: {jc.separability(just_one)}\n")
 
-learner = jc.MLP((4,), "tanh", optimizer="lbfgs")
+learner = jc.MLP((4,), "tanh", optimizer="lbfgs", standardize=False)
 cases = {
     "OR, w = (1, 1, 0.5)": (jc.network([[1, 1, 0.5]]), either),
     "OR, perceptron": (jc.fit(jc.Perceptron(), either), either),

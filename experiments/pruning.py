@@ -6,7 +6,7 @@ from matplotlib import pyplot as plt
 import jaxclf as jc
 
 train, test = jc.datasets.satellite("train"), jc.datasets.satellite("test")
-network = jc.MLP((8,), "tanh", epochs=150, optimizer="lbfgs", decay=2e-4)
+network = jc.MLP((8,), "tanh", epochs=150, optimizer="lbfgs", decay=2e-4, standardize=False)
 fitted = jc.fit(jc.Pipeline(scale=jc.Standardize(), mlp=network), train)
 
 _, axes = plt.subplots(2, 1, figsize=(9, 8), layout="constrained", sharey=True)
