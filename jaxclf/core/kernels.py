@@ -54,7 +54,7 @@ def tight_scan(step: Step, operands: Any, carry: Any, items: Any) -> tuple[Any, 
     if not (available() and _inline(traced.trace(operands, carry, first).jaxpr.jaxpr)):
         return plain(arguments)
     if jax.__version_info__ < (0, 12):  # it aborts on an unused argument, but for an inner call's
-        whole = _marked(_marked(plain))
+        whole = _without_constants(_marked(_marked(plain)))
     else:  # it leaves a loop in pieces if parts of the body could run side by side
         whole = _marked(functools.partial(_scan, _marked(traced)))
     return lane_by_lane(whole, plain)(arguments)
@@ -70,6 +70,11 @@ def _marked(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *arguments: set_xla_metadata(
         call(*arguments), xla_cpu_small_call="true", inlineable="false"
     )
+
+
+def _without_constants(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """XLA aborts if it moves a constant, such as rows that a user's `jit` closes over, inside."""
+    return lambda arguments: function(lax.optimization_barrier(arguments))
 
 
 def _inline(jaxpr: Any) -> bool:

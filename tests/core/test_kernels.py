@@ -88,3 +88,9 @@ def test_an_optimized_fit_is_that_of_its_steps(model):
 def test_the_first_least_is_numpys_argmin(shape, seed):
     values = np.random.default_rng(seed).choice(np.float32([-np.inf, -1, 0, 0.5, np.inf]), shape)
     np.testing.assert_array_equal(jax.jit(first_least)(values), values.argmin(0))
+
+
+def test_a_jit_may_close_over_the_rows():
+    batch, model = jc.Batch(np.float32(jc.datasets.vowel().x)), jc.Sanger(2, epochs=1)
+    closed = jax.jit(lambda key: model.fit(key, batch).weights)(jax.random.key(0))
+    np.testing.assert_allclose(closed, model.fit(jax.random.key(0), batch).weights, atol=1e-4)
