@@ -31,7 +31,7 @@ def write_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def require_writable(path: str, *inputs: str | None) -> None:
-    """Refuse, before any work, a path that is one of the inputs is no file, or is in no folder."""
+    """Refuse, before any work, a path that is one of the inputs, no file, or in no folder."""
     if os.path.exists(path) and any(os.path.samefile(path, each) for each in inputs if each):
         raise ValueError(f"{path} is read by this command, and would be lost. Give another name.")
     if (os.path.exists(path) and not os.path.isfile(path)) or not os.path.isdir(

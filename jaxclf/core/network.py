@@ -24,6 +24,10 @@ class Network(Online, Classifier):
         """The rows as `outputs` takes them."""
         return x
 
+    def entering(self, state: Any, batch: Batch) -> Batch:
+        """The batch with those rows."""
+        return batch.replace(x=self.inputs(state, batch.x))
+
     def outputs(self, weights: Any, x: Array) -> Array:
         """[n, K] what the loss is a function of."""
         raise NotImplementedError
@@ -44,9 +48,7 @@ class Network(Online, Classifier):
             parts["validation_"] = self.validating(state, batch)
         wrong, entry = self.predict(state, batch.x) != batch.y, {}
         for name, rows in parts.items():
-            entry[f"{name}loss"] = self.mean_loss(
-                state.weights, rows.replace(x=self.inputs(state, rows.x))
-            )
+            entry[f"{name}loss"] = self.mean_loss(state.weights, self.entering(state, rows))
             entry[f"{name}errors"] = jnp.sum(jnp.where(wrong, rows.weight, 0))
         return entry | {"weights": ravel_pytree(state.weights)[0]}
 
@@ -64,7 +66,7 @@ class Network(Online, Classifier):
         flat, unravel = ravel_pytree(state.weights)
         n, size = len(batch.x), max(_BLOCK_CELLS // (len(flat) * batch.classes), 16)
         index = np.arange(n + -n % min(size, n), dtype=np.int32).reshape(-1, min(size, n))
-        batch = batch.replace(x=self.inputs(state, batch.x)).masked().replace(weight=batch.shares())
+        batch = self.entering(state, batch).masked().replace(weight=batch.shares())
 
         def row(x: Array, target: Array, share: Array) -> tuple[Array, Array]:
             def outputs(flat: Array) -> Array:

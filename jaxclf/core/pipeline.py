@@ -81,9 +81,13 @@ class Pipeline(Model):
         return self.stages[-1].final_state(state.stages[-1])
 
     def final_batch(self, state: PipelineState, batch: Batch) -> Batch:
-        for stage, fitted in zip(self.stages[:-1], state.stages, strict=False):
+        return self.stages[-1].final_batch(state.stages[-1], self._after(state.stages[:-1], batch))
+
+    def _after(self, states: Any, batch: Batch) -> Batch:
+        """The rows after the first stages, which have these states."""
+        for stage, fitted in zip(self.stages, states, strict=False):
             batch = _through(stage, fitted, batch)
-        return self.stages[-1].final_batch(state.stages[-1], batch)
+        return batch
 
     def final_columns(self, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         for stage in self.stages[:-1]:
@@ -195,8 +199,7 @@ class Pipeline(Model):
         return PipelineState(self.names, stages, status=status, culprit=culprit, rough=rough)
 
     def _move_last(self, method: str, state: PipelineState, batch: Batch) -> PipelineState:
-        for stage, fitted in zip(self.stages[:-1], state.stages, strict=False):
-            batch = _through(stage, fitted, batch)
+        batch = self._after(state.stages[:-1], batch)
         last = getattr(self.stages[-1], method)(state.stages[-1], batch)
         return self._state(*state.stages[:-1], last)
 
@@ -242,14 +245,8 @@ class Pipeline(Model):
     def in_turn(self, fit: Callable[[Model, Callable[[Batch], Batch]], Any]) -> PipelineState:
         """Its state, if `fit(stage, through)` fits a stage on rows that it takes `through`."""
         states: list[Any] = []
-
-        def through(batch: Batch) -> Batch:
-            for stage, fitted in zip(self.stages, states, strict=False):
-                batch = _through(stage, fitted, batch)
-            return batch
-
         for stage in self.stages:
-            states.append(fit(stage, through))
+            states.append(fit(stage, functools.partial(self._after, tuple(states))))
         return self._state(*states)
 
     def loop(self, state: PipelineState, batch: Batch) -> PipelineState:

@@ -63,11 +63,16 @@ def cast(tree: Any, dtype: np.dtype) -> Any:
     return jax.tree.map(lambda leaf: as_dtype(leaf, dtype), tree)
 
 
+def holds_float64(tree: Any) -> bool:
+    """Whether any of its arrays is of that type."""
+    return any(is_float(leaf) and leaf.dtype == np.float64 for leaf in jax.tree.leaves(tree))
+
+
 def refuse_silent_downcast(state: Any) -> None:
     """Raise if JAX would round a float64 state to float32."""
     if jax.enable_x64.value:
         return
-    if any(is_float(leaf) and leaf.dtype == np.float64 for leaf in jax.tree.leaves(state)):
+    if holds_float64(state):
         raise TypeError(
             "This state is float64, and JAX's float64 is off. Call the method inside "
             "`with jax.enable_x64(True):`, use the methods of the Fitted object, or fit "

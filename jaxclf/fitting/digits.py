@@ -11,7 +11,7 @@ from jaxclf.core.pipeline import Pipeline
 from jaxclf.core.precision import has_float64, is_float
 from jaxclf.fitting.data import Data
 
-_FAR = 100  # ranges from zero
+_FAR = 100  # mean deviations from zero
 
 
 def too_few(state: Any) -> bool:
@@ -30,11 +30,6 @@ def widened(data: Data) -> Data:
 def cast(tree: Any, dtype: Any) -> Any:
     """With its real arrays in that type."""
     return jax.tree.map(lambda leaf: leaf.astype(dtype) if is_float(leaf) else leaf, tree)
-
-
-def is_wide(state: Any) -> bool:
-    """Whether it is in float64."""
-    return any(is_float(leaf) and leaf.dtype == np.float64 for leaf in jax.tree.leaves(state))
 
 
 def ignores_origin(model: Any) -> bool:

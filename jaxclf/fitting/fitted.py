@@ -16,7 +16,7 @@ from jaxclf.core.decisions import Policy
 from jaxclf.core.loops.iterative import Iterative
 from jaxclf.core.model import Classifier, Coder, Transformer
 from jaxclf.core.nearest import Quantizer
-from jaxclf.core.precision import data_precision
+from jaxclf.core.precision import data_precision, holds_float64
 from jaxclf.core.purity import pure
 from jaxclf.core.status import Status, failed
 from jaxclf.fitting import checks, digits, pieces
@@ -284,7 +284,7 @@ class Fitted:
 
     def _answered(self, method: Callable[[Any, Any], Any], rows: np.ndarray, *more: Any) -> Any:
         """In the type of the data, also where the fit needed more digits."""
-        if self.schema.dtype == np.float64 or not digits.is_wide(self.state):
+        if self.schema.dtype == np.float64 or not holds_float64(self.state):
             return answered(method, self.state, rows, *more)
         return digits.cast(
             answered(method, self.state, digits.cast(rows, float), *more), np.float32

@@ -72,9 +72,7 @@ def role(name: str, column: Any, place: Place, y: Any) -> str | None:
     ordered = np.all(steps > 0) or np.all(steps < 0)
     dense = float(distinct[-1]) - float(distinct[0]) < 1.5 * len(distinct)
     # Distinct whole numbers among which each class has ranges of its own.
-    telling = (
-        y is not None and np.count_nonzero(np.diff(y[np.argsort(codes)])) <= y.max() + n // 100
-    )
+    telling = y is not None and _in_ranges(codes, y, n)
     return (
         _ROWS
         if suspect or (ordered and first) or (telling and (ordered or dense or first))
@@ -94,8 +92,13 @@ def _sample_codes(numbers: np.ndarray, y: np.ndarray | None) -> bool:
         return bool(rising)
     means = np.bincount(y, ranks)[y] / np.bincount(y)[y]
     by_chance = (y.max() + 6 * y.max() ** 0.5) / len(y)
-    apart = np.count_nonzero(np.diff(y[np.argsort(ranks)])) <= y.max() + len(y) // 100
+    apart = _in_ranges(ranks, y, len(y))
     return bool(apart or means.var() < max(0.1, by_chance) * ranks.var())
+
+
+def _in_ranges(ranks: np.ndarray, y: np.ndarray, rows: int) -> bool:
+    """Whether each class has a range of the ranks to itself, but for one row in a hundred."""
+    return bool(np.count_nonzero(np.diff(y[np.argsort(ranks)])) <= y.max() + rows // 100)
 
 
 def _whole(numbers: np.ndarray) -> bool:

@@ -181,13 +181,13 @@ class MLP(Network, Probabilistic):
     @stochastic
     def step(self, state: MLPState, batch: Batch, rate: Array) -> tuple[Layers, Any]:
         """One step of the optimizer down `jax.grad` of the objective."""
+        batch = self.entering(state, batch)
         if self.initial is None and state.scale is None:  # a constant would be a second bias
             batch = batch.replace(x=jnp.where(state.seen.varied[None], batch.x, 0))
 
         def objective(layers: Layers) -> Array:
             layers = state.keep(layers)
-            loss = self.mean_loss(layers, batch.replace(x=self.inputs(state, batch.x)))
-            return loss + self.decay * sum(jnp.sum(w**2) for w in layers)
+            return self.mean_loss(layers, batch) + self.decay * sum(jnp.sum(w**2) for w in layers)
 
         return self._descent.descend(objective, state.weights, state.memory, rate)
 
@@ -208,7 +208,7 @@ class MLP(Network, Probabilistic):
         return (self.loss if callable(self.loss) else super().row_loss)(outputs, targets)
 
     def judge(self, state: MLPState, batch: Batch) -> Array | None:
-        batch = batch.replace(x=self.inputs(state, batch.x))
+        batch = self.entering(state, batch)
         return self.mean_loss(state.weights, batch) if self.early_stopping else None
 
     def endings(self, state: MLPState, batch: Batch) -> list[tuple[Array, Status]]:

@@ -7,8 +7,8 @@ import jax
 import numpy as np
 
 from jaxclf.core.network import Network
-from jaxclf.core.precision import data_precision, is_float
-from jaxclf.fitting import checks, report
+from jaxclf.core.precision import data_precision
+from jaxclf.fitting import checks, digits, report
 from jaxclf.fitting.checks import require_count
 from jaxclf.fitting.data import Data
 from jaxclf.fitting.fitted import Fitted, require_fitted
@@ -150,7 +150,7 @@ def _flattened(fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
 
 def _curvature(fitted: Fitted, data: Data, method: Any) -> np.ndarray:
     """H or its diagonal, in float64, since the Surgeon inverts it."""
-    state = jax.tree.map(lambda leaf: leaf.astype(float) if is_float(leaf) else leaf, fitted.state)
+    state = digits.cast(fitted.state, float)
     with data_precision():
         rows = fitted.model.final_batch(state, data.batch())
         return np.asarray(method(fitted.model.final_state(state), rows), float)
