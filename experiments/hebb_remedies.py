@@ -29,8 +29,8 @@ for name, model in rules.items():
         continue
     length = np.linalg.norm(fitted.history["weights"][:, 0], axis=1)
     change = length[-1] / length[len(length) // 2]
-    verdict = "grows" if change > 1.3 else "dies" if change < 0.7 else "bounded"
-    print(f"{name:19}{length[-1]:9.2g}{jc.diagnose(fitted, data).angles[0]:7.1f}°  {verdict}")
+    outcome = "grows" if change > 1.3 else "dies" if change < 0.7 else "bounded"
+    print(f"{name:19}{length[-1]:9.2g}{jc.diagnose(fitted, data).angles[0]:7.1f}°  {outcome}")
     ax.plot(fitted.history["step"], length, label=name)
 ax.set(xlabel="step", ylabel="|w|", yscale="log", ylim=(1e-2, 1e3))
 ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

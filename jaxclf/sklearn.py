@@ -8,16 +8,11 @@ from sklearn.utils import check_random_state, validation
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
-from jaxclf.core.columns import Column
-from jaxclf.core.model import Classifier, Probabilistic
-from jaxclf.core.nearest import Quantizer
-from jaxclf.core.settings import Settings
-from jaxclf.fitting import checks
-from jaxclf.fitting.cells import Factor
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted
-from jaxclf.fitting.front_door import fit
-from jaxclf.fitting.schema import Table
+from jaxclf.compose import accepts, final_state
+from jaxclf.core import Classifier, Column, Hyperparameters, Probabilistic
+from jaxclf.data import Data, Factor, Table
+from jaxclf.fitting import Fitted, checks, fit
+from jaxclf.numerics import Quantizer
 
 __all__ = ["Estimator"]
 
@@ -79,7 +74,7 @@ class Estimator(base.BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.model.accepts(Column("", missing="a row"))
+        tags.input_tags.allow_nan = accepts(self.model, Column("", missing="a row"))
         tags.input_tags.categorical = False
         return tags
 
@@ -135,7 +130,9 @@ def _as_given(labels: Any) -> Any:
 
 def _flattened(model: Any, prefix: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    for name, value in model.hyperparameters().items() if isinstance(model, Settings) else ():
+    for name, value in (
+        model.hyperparameters().items() if isinstance(model, Hyperparameters) else ()
+    ):
         found |= {f"{prefix}__{name}": value} | _flattened(value, f"{prefix}__{name}")
     return found
 
@@ -214,7 +211,7 @@ class ClusterEstimator(base.ClusterMixin, _Features):
     """What `Estimator` makes of a quantizer. It has `cluster_centers_` and `labels_`."""
 
     def _learned(self, data: Data) -> Self:
-        centers = self.fitted_.model.final_state(self.fitted_.state).centers
+        centers = final_state(self.fitted_.state).centers
         self.cluster_centers_, self.labels_ = centers, self.fitted_.predict(data)
         return self
 

@@ -11,7 +11,7 @@ import optax
 
 import jaxclf as jc
 from jaxclf.io.saving import VERSION
-from jaxclf.study import checkpoints
+from jaxclf.study.engine import checkpoints
 
 FOLDER = Path(__file__).parent / "io" / "kept"
 IRIS = jc.datasets.iris()[::5]

@@ -43,6 +43,7 @@ def test_leave_one_out_is_rs(name, method):
         np.testing.assert_allclose(result.posteriors[:5], expected["posterior_first5"], atol=1e-8)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("name", NUMERIC[:4])
 def test_bootstrap_is_near_ipreds(name):
     result = jc.bootstrap(jc.LDA(), train_and_test(name)[0], 500)
@@ -51,6 +52,7 @@ def test_bootstrap_is_near_ipreds(name):
     assert result.e632_plus == pytest.approx(np.mean(expected["632plus"]), abs=0.007)
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize("name", ["vowel", "synth"])
 def test_unpenalized_logistic_is_multinom(name):
     train, test = train_and_test(name)
@@ -58,6 +60,7 @@ def test_unpenalized_logistic_is_multinom(name):
     assert (errors(fitted, train), errors(fitted, test)) == tuple(expected.values())
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("method", ["lda", "qda"])
 @pytest.mark.parametrize("name", ["satellite", "letter_first_15000", "letter_first_16000"])
 def test_published_splits_with_both_kinds_of_priors(name, method):
@@ -72,6 +75,7 @@ def test_published_splits_with_both_kinds_of_priors(name, method):
         assert (errors(fitted, train), errors(fitted, test)) == tuple(reference[kind].values())
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize(
     ("model", "expected"),
     [

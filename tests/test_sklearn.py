@@ -1,4 +1,5 @@
 import pickle
+from inspect import signature
 
 import numpy as np
 import pandas as pd
@@ -22,12 +23,29 @@ CLUSTER_EXCEPTIONS = {
 }
 
 
-@parametrize_with_checks(
-    [Estimator(jc.RDA()), Estimator(jc.KMeans(2, restarts=1)), Estimator(jc.PCA())],
-    expected_failed_checks=lambda each: CLUSTER_EXCEPTIONS if hasattr(each, "fit_predict") else {},
-    xfail_strict=True,
-)
-def test_check_estimator(estimator, check):
+def checks_of(*models, expected_to_fail=()):
+    strict = {"xfail_strict": True}.items()
+    return parametrize_with_checks(
+        [Estimator(model) for model in models],
+        expected_failed_checks=lambda each: dict(expected_to_fail),
+        **{k: v for k, v in strict if k in signature(parametrize_with_checks).parameters},
+    )
+
+
+@checks_of(jc.RDA())
+def test_check_estimator_on_a_classifier(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@checks_of(jc.KMeans(2, restarts=1), expected_to_fail=CLUSTER_EXCEPTIONS)
+def test_check_estimator_on_a_clusterer(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@checks_of(jc.PCA())
+def test_check_estimator_on_a_transformer(estimator, check):
     check(estimator)
 
 
@@ -54,6 +72,7 @@ def test_a_grid_search_reaches_a_stage_and_finds_what_a_sweep_does():
     np.testing.assert_array_equal(restored.predict(IRIS.x), search.predict(IRIS.x))
 
 
+@pytest.mark.versions
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_frames_keep_their_categories(frame):
     x = frame({"size": [1.0, 2, 3, 5], "hue": ["red", "blue", "red", "blue"]})

@@ -1,32 +1,27 @@
 """What the Bayes classifiers share: priors, and variances from moments."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.arithmetic import ratio, safe_log
-from jaxclf.core.loops.once import MomentModel
-from jaxclf.core.model import Probabilistic
-from jaxclf.core.moments import Moments, squares
-from jaxclf.core.rounding import Rounding
-from jaxclf.core.status import Status, first_of
+from jaxclf.core import INVARIANT, Probabilistic, Status, first_of, ratio, safe_log
+from jaxclf.loops import MomentModel
+from jaxclf.numerics import Moments, Rounding, squares
 
 
 class BayesClassifier(MomentModel, Probabilistic):
     """P(k|x) = π_k L_k(x) / evidence, with the likelihoods L_k fitted from moments."""
 
-    @property
-    def invariances(self) -> frozenset[str]:
-        return frozenset({"origin", "scale", "units"})
+    invariances: ClassVar[Any] = INVARIANT
 
     def training_priors(self, state: Any) -> Array:
         return jnp.exp(self.log_priors(state.moments))
 
     def log_priors(self, moments: Moments) -> Array:
         """ln π_k, from the field `priors` or the class weights; -∞ for an absent class."""
-        priors = self.fields().get("priors")
+        priors = self.hyperparameters().get("priors")
         if isinstance(priors, dict):
             raise TypeError("The pure layer knows no class names: give the priors in class order.")
         share = moments.count if priors is None else jnp.where(moments.count > 0, priors, 0)
@@ -54,7 +49,7 @@ def too_light(moments: Moments, unbiased: bool) -> Array:
     return jnp.any(differ & (freedom(moments.present, unbiased) <= 0), axis=1)
 
 
-def verdict(
+def outcome(
     moments: Moments,
     too_few: Any,
     light: Any = None,
@@ -73,14 +68,3 @@ def verdict(
     at_fault = jnp.where(light.any(), light, singular)
     culprit = jnp.where(at_fault.any(), jnp.argmax(at_fault).astype(np.int32), -1)
     return {"status": status, "culprit": culprit, "rough": rounding.rough}
-
-
-def too_far(distances: Array) -> Array:
-    """Whether class means this far from the center spoil an expanded squared distance."""
-    return distances.max() > float(jnp.finfo(distances.dtype).eps) ** -0.5
-
-
-def from_distances(distances: Array, log_priors: Array) -> Array:
-    """Scores from [n, K] generalized distances, finite even where these overflow."""
-    capped = jnp.minimum(distances, jnp.finfo(distances.dtype).max / 4)
-    return log_priors[None] - capped / 2

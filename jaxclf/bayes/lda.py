@@ -4,16 +4,11 @@ from typing import Any, Literal
 
 from jax import Array
 
-from jaxclf.bayes.base import freedom, verdict
-from jaxclf.bayes.gaussians import Linear, shrink
+from jaxclf.bayes.base import freedom, outcome
 from jaxclf.bayes.shrinkage import Shrinkable
-from jaxclf.bayes.updating import left_out
-from jaxclf.core import rounding
-from jaxclf.core.arithmetic import ratio
-from jaxclf.core.loops.once import MomentState
-from jaxclf.core.record import Real
-from jaxclf.core.settings import PerClass
-from jaxclf.core.whitening import whiten
+from jaxclf.core import PerClass, Real, ratio
+from jaxclf.loops import MomentState
+from jaxclf.numerics import Linear, rounding, shrink, whiten
 
 
 class LDA(Shrinkable):
@@ -38,21 +33,11 @@ class LDA(Shrinkable):
     unbiased: bool = True
 
     form = "pooled"
-
-    @property
-    def degree(self) -> int:
-        return 1
+    degree = 1
 
     def finish(self, state: MomentState) -> MomentState:
         log_priors = self.log_priors(state.moments)
         return pooled_fit(state, log_priors, self.shrinkage_used(state), self.unbiased)
-
-    @property
-    def updates(self) -> bool:
-        """Whether `left_out` holds for it."""
-        return type(self) is LDA and isinstance(self.shrinkage, float) and self.shrinkage == 0
-
-    left_out = left_out
 
     def scores(self, state: MomentState, x: Array) -> Array:
         return self.estimate(state).scores(x)
@@ -76,5 +61,5 @@ def pooled_fit(state: MomentState, log_priors: Array, shrinkage: Any, unbiased: 
     factor = whitening.matrices[0]
     laws = Linear.of(moments, lambda rows: (rows @ factor.T) @ factor, log_priors)
     rounded = rounding.of_factors(covariance[None], whitening.matrices, offsets)
-    ending = verdict(moments, divisor <= 0, rounding=rounded)
+    ending = outcome(moments, divisor <= 0, rounding=rounded)
     return state.replace(estimate=laws.replace(whitening=whitening), **ending)

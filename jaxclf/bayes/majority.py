@@ -3,10 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.bayes.base import BayesClassifier, verdict
-from jaxclf.core.batch import Batch
-from jaxclf.core.loops.once import MomentState
-from jaxclf.core.settings import PerClass
+from jaxclf.bayes.base import BayesClassifier, outcome
+from jaxclf.core import Batch, PerClass
+from jaxclf.loops import MomentState
 
 
 class Majority(BayesClassifier):
@@ -27,7 +26,7 @@ class Majority(BayesClassifier):
 
     def finish(self, state: MomentState) -> MomentState:
         log_priors = self.log_priors(state.moments)
-        return state.replace(estimate=log_priors, **verdict(state.moments, too_few=False))
+        return state.replace(estimate=log_priors, **outcome(state.moments, too_few=False))
 
     def scores(self, state: MomentState, x: Array) -> Array:
         return jnp.tile(self.estimate(state)[None], (len(x), 1))

@@ -4,23 +4,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.bayes.base import (
-    BayesClassifier,
-    floored,
-    freedom,
-    from_distances,
-    too_far,
-    too_light,
-    verdict,
-)
-from jaxclf.core import columns
-from jaxclf.core.arithmetic import ratio, reciprocal
-from jaxclf.core.batch import Batch
-from jaxclf.core.control import any_lane, either, in_blocks
-from jaxclf.core.loops.once import MomentState
-from jaxclf.core.moments import Moments
-from jaxclf.core.record import Real, Record
-from jaxclf.core.settings import PerClass
+from jaxclf.bayes.base import BayesClassifier, floored, freedom, outcome, too_light
+from jaxclf.core import Batch, PerClass, Real, Record, columns, ratio
+from jaxclf.loops import MomentState
+from jaxclf.numerics import Moments, diagonal_distances, from_distances
 
 
 class Marginals(Record):
@@ -38,28 +25,6 @@ class Marginals(Record):
     probabilities: Array
     log_priors: Array
     center: Array
-
-    def distances(self, x: Array) -> Array:
-        """[n, K] Σ_j (x_j - μ_kj)² / σ²_kj + ln σ²_kj, over the numbers that are there."""
-        if not x.shape[1]:
-            return jnp.zeros((len(x), len(self.means)), x.dtype)
-        precisions = reciprocal(self.variances)
-        logs = jnp.log(jnp.where(self.variances > 0, self.variances, 1))
-
-        def direct(x: Array) -> Array:
-            usable = ~jnp.isnan(x)[:, None] & (precisions > 0)[None]
-            gaps = jnp.where(usable, x[:, None] - self.means[None], 0)
-            return jnp.where(usable, gaps**2 * precisions[None] + logs[None], 0).sum(axis=2)
-
-        # Matrix products are faster, but cannot skip values and cancel for distant classes.
-        d, offsets = x - self.center[None], self.means - self.center[None]
-        reach = jnp.sum(precisions * offsets**2, axis=1)
-        expanded = precisions @ (d**2).T - (2 * precisions * offsets) @ d.T
-        return either(
-            any_lane(too_far(reach) | ~jnp.isfinite(expanded.sum())),
-            lambda: in_blocks(direct, x, 8192 // self.means.size + 8).T,
-            lambda: expanded + (reach + logs.sum(axis=1))[:, None],
-        ).T
 
 
 class NaiveBayes(BayesClassifier):
@@ -81,15 +46,12 @@ class NaiveBayes(BayesClassifier):
     unbiased: bool = True
 
     form = "diagonal"
+    degree = 2
     takes_missing = True
     takes_categories = True
 
-    @property
-    def degree(self) -> int:
-        return 2
-
     def validate(self) -> None:
-        self.require_range("smoothing", 0, 1e30)
+        self._require_range("smoothing", 0, 1e30)
 
     def features(self, batch: Batch) -> Batch:
         # The frequency of a level is the mean of its indicator.
@@ -111,22 +73,17 @@ class NaiveBayes(BayesClassifier):
         variances = jnp.where(divisors > 0, ratio(numbers.scatter, divisors), borrowed)
         means = jnp.where(numbers.present > 0, numbers.mean, numbers.center()[None])
 
-        laws = Marginals(
-            means,
-            floored(variances, numbers),
-            probabilities,
-            self.log_priors(numbers),
-            numbers.reference(),
-        )
+        variances, log_priors = floored(variances, numbers), self.log_priors(numbers)
+        laws = Marginals(means, variances, probabilities, log_priors, numbers.reference())
         too_few = (0 in state.levels) & (freedom(numbers.count, self.unbiased).sum() <= 0)
         light = too_light(numbers, self.unbiased)
-        return state.replace(estimate=laws, **verdict(numbers, too_few, light))
+        return state.replace(estimate=laws, **outcome(numbers, too_few, light))
 
     def scores(self, state: MomentState, x: Array) -> Array:
         laws, numeric = self.estimate(state), columns.numeric(state.levels)
-        scores = from_distances(
-            laws.distances(x if numeric.all() else x[:, numeric]), laws.log_priors
-        )
+        numbers = x if numeric.all() else x[:, numeric]
+        distances = diagonal_distances(numbers, laws.means, laws.variances, laws.center)
+        scores = from_distances(distances, laws.log_priors)
         if numeric.all():
             return scores
         indicators = columns.expand(tuple(filter(None, state.levels)), x[:, ~numeric], missing=0)

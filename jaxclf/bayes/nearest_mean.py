@@ -3,12 +3,11 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.bayes.base import BayesClassifier, floored, freedom, verdict
-from jaxclf.bayes.gaussians import Linear
+from jaxclf.bayes.base import BayesClassifier, floored, freedom, outcome
 from jaxclf.bayes.lda import pooled_fit
-from jaxclf.core.arithmetic import ratio, safe_log
-from jaxclf.core.loops.once import MomentState
-from jaxclf.core.moments import Form, Moments
+from jaxclf.core import ratio, safe_log
+from jaxclf.loops import MomentState
+from jaxclf.numerics import Form, Linear, Moments
 
 
 class NearestMean(BayesClassifier):
@@ -23,6 +22,8 @@ class NearestMean(BayesClassifier):
 
     metric: str = "euclidean"
 
+    degree = 1
+
     @property
     def form(self) -> Form:  # type: ignore[override]
         """Euclidean distances need no products of columns."""
@@ -33,11 +34,7 @@ class NearestMean(BayesClassifier):
         return super().invariances - ({"units"} if self.metric == "euclidean" else set())
 
     def validate(self) -> None:
-        self.require_choice("metric", "euclidean", "mahalanobis")
-
-    @property
-    def degree(self) -> int:
-        return 1
+        self._require_choice("metric", "euclidean", "mahalanobis")
 
     def log_priors(self, moments: Moments) -> Array:
         seen = (moments.count > 0).astype(moments.count.dtype)
@@ -53,7 +50,7 @@ class NearestMean(BayesClassifier):
         variance = ratio(variances.sum(), jnp.sum(variances > 0, dtype=variances.dtype))
         laws = Linear.of(moments, lambda rows: ratio(rows, variance), log_priors)
         light = (divisor <= 0) & (moments.scatter.sum() > 0)
-        return state.replace(estimate=laws, **verdict(moments, light))
+        return state.replace(estimate=laws, **outcome(moments, light))
 
     def scores(self, state: MomentState, x: Array) -> Array:
         return self.estimate(state).scores(x)

@@ -4,9 +4,8 @@ from jax import Array
 
 from jaxclf.bayes.base import BayesClassifier
 from jaxclf.bayes.rda import quadratic_fit
-from jaxclf.bayes.updating import left_out
-from jaxclf.core.loops.once import MomentState
-from jaxclf.core.settings import PerClass
+from jaxclf.core import PerClass
+from jaxclf.loops import MomentState
 
 
 class QDA(BayesClassifier):
@@ -24,20 +23,10 @@ class QDA(BayesClassifier):
     unbiased: bool = True
 
     form = "full"
-
-    @property
-    def degree(self) -> int:
-        return 2
+    degree = 2
 
     def finish(self, state: MomentState) -> MomentState:
         return quadratic_fit(state, self.log_priors(state.moments), 0.0, 0.0, self.unbiased)
-
-    @property
-    def updates(self) -> bool:
-        """Whether `left_out` holds for it."""
-        return type(self) is QDA
-
-    left_out = left_out
 
     def scores(self, state: MomentState, x: Array) -> Array:
         return self.estimate(state).scores(x)

@@ -5,15 +5,11 @@ from typing import Any, Literal
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.bayes.base import freedom, too_light, verdict
-from jaxclf.bayes.gaussians import Quadratic, shrink
+from jaxclf.bayes.base import freedom, outcome, too_light
 from jaxclf.bayes.shrinkage import Shrinkable
-from jaxclf.core import rounding
-from jaxclf.core.arithmetic import ratio
-from jaxclf.core.loops.once import MomentState
-from jaxclf.core.record import Real
-from jaxclf.core.settings import PerClass
-from jaxclf.core.whitening import whiten
+from jaxclf.core import PerClass, Real, ratio
+from jaxclf.loops import MomentState
+from jaxclf.numerics import Quadratic, rounding, shrink, whiten
 
 
 class RDA(Shrinkable):
@@ -35,13 +31,10 @@ class RDA(Shrinkable):
     unbiased: bool = True
 
     form = "full"
-
-    @property
-    def degree(self) -> int:
-        return 2
+    degree = 2
 
     def validate(self) -> None:
-        self.require_range("pooling", 0, 1)
+        self._require_range("pooling", 0, 1)
         super().validate()
 
     def finish(self, state: MomentState) -> MomentState:
@@ -74,5 +67,5 @@ def quadratic_fit(
     light = too_light(moments, unbiased)
     return state.replace(
         estimate=Quadratic(moments.mean, moments.reference(), whitening, log_priors),
-        **verdict(moments, divisors.sum() <= 0, light, singular & (moments.count > 0), rounded),
+        **outcome(moments, divisors.sum() <= 0, light, singular & (moments.count > 0), rounded),
     )

@@ -6,12 +6,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxclf.bayes.base import BayesClassifier
-from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
-from jaxclf.core.batch import Batch
-from jaxclf.core.loops.once import MomentState
-from jaxclf.core.moments import Moments, diagonal, summarize
-from jaxclf.core.record import Record
-from jaxclf.core.spread import Spread
+from jaxclf.core import Batch, Record, diagonal, ratio, reciprocal, safe_sqrt
+from jaxclf.loops import MomentState
+from jaxclf.numerics import Moments, Spread, summarize
 
 
 class FourthMoments(Record):
@@ -62,17 +59,17 @@ class Shrinkable(BayesClassifier):
 
     @property
     def needs_more(self) -> bool:
-        return isinstance(self.fields()["shrinkage"], str)
+        return isinstance(self.hyperparameters()["shrinkage"], str)
 
     def validate(self) -> None:
         if self.needs_more:
-            self.require_choice("shrinkage", "auto")
+            self._require_choice("shrinkage", "auto")
         else:
-            self.require_range("shrinkage", 0, 1)
+            self._require_range("shrinkage", 0, 1)
 
     def more(self, batch: Batch) -> FourthMoments:
         return FourthMoments.empty(batch)
 
     def shrinkage_used(self, state: MomentState) -> Any:
         """The shrinkage that was given, or the one estimated."""
-        return state.more.shrinkage() if self.needs_more else self.fields()["shrinkage"]
+        return state.more.shrinkage() if self.needs_more else self.hyperparameters()["shrinkage"]

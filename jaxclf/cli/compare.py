@@ -5,7 +5,7 @@ from typing import Any
 
 import jaxclf as jc
 from jaxclf.cli import models, output, reading
-from jaxclf.fitting.report import plain
+from jaxclf.results.report import plain
 
 EXAMPLES = """examples:
   jaxclf compare
@@ -33,7 +33,7 @@ def describe(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     """Compare, and print the result."""
-    from jaxclf.fitting.cases import with_note
+    from jaxclf.data.cases import with_note
 
     data, ax = reading.table(options), options.plot and _axes(options)
     costed, names = options.costs is not None, options.model or models.GRIDS

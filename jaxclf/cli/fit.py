@@ -7,7 +7,7 @@ from typing import Any
 
 import jaxclf as jc
 from jaxclf.cli import models, output, reading
-from jaxclf.fitting.report import percent, plain
+from jaxclf.results.report import percent, plain
 
 EXAMPLES = """examples:
   jaxclf fit cells.csv --label diagnosis --output cells.model

@@ -63,7 +63,7 @@ def build(name: str, data: jc.Data, tune: bool, posteriors: bool, changes: dict[
 @functools.lru_cache(maxsize=1)
 def _cases(data: jc.Data) -> tuple[int, int]:
     """The number of separate cases, and the most folds that they and their groups allow."""
-    from jaxclf.fitting.cases import Cases
+    from jaxclf.data.cases import Cases
 
     cases = Cases.of(data)
     count, groups = len(cases.merged(None).live), cases.live.groups

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from jaxclf.fitting.report import plain
+from jaxclf.results.report import plain
 
 
 def tell(message: object) -> None:

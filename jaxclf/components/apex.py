@@ -6,9 +6,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxclf.components.hebbian import HebbianState, SeveralOutputs
-from jaxclf.core.batch import Batch
-from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.spread import Seen
+from jaxclf.core import Batch
+from jaxclf.loops import stochastic
+from jaxclf.numerics import Seen
 
 
 class APEXState(HebbianState):

@@ -5,10 +5,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxclf.components.hebbian import Hebbian, HebbianState
-from jaxclf.core.arithmetic import reciprocal, safe_sqrt
-from jaxclf.core.batch import Batch
-from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.record import Real
+from jaxclf.core import Batch, Real, reciprocal, safe_sqrt
+from jaxclf.loops import stochastic
 
 UNITS = {"linear": lambda z: z, "tanh": jnp.tanh, "logistic": jax.nn.sigmoid}
 
@@ -33,9 +31,9 @@ class Hebb(Hebbian):
 
     def validate(self) -> None:
         super().validate()
-        self.require_choice("rule", "plain", "forgetting", "gated", "normalized")
-        self.require_choice("unit", *UNITS)
-        self.require_range("forgetting", 0, 1)
+        self._require_choice("rule", "plain", "forgetting", "gated", "normalized")
+        self._require_choice("unit", *UNITS)
+        self._require_range("forgetting", 0, 1)
 
     @stochastic
     def step(self, state: HebbianState, batch: Batch, rate: Array) -> tuple[Array, Array]:

@@ -7,17 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.arithmetic import reciprocal, safe_sqrt
-from jaxclf.core.axes import Projector, orthonormalized, signed
-from jaxclf.core.batch import Batch
-from jaxclf.core.control import apart
-from jaxclf.core.draws import ranks, seed_of, uniform
-from jaxclf.core.loops.online import Online
-from jaxclf.core.loops.progress import OnlineState
-from jaxclf.core.precision import derived
-from jaxclf.core.record import Real
-from jaxclf.core.schedules import Annealed, Rate
-from jaxclf.core.spread import Seen, Spread
+from jaxclf.backend import derived
+from jaxclf.core import Annealed, Batch, Rate, Real, reciprocal, safe_sqrt
+from jaxclf.loops import Online, OnlineState
+from jaxclf.numerics.axes import Projector, orthonormalized, signed
+from jaxclf.numerics.draws import ranks, seed_of, uniform
+from jaxclf.numerics.spread import Seen, Spread
 
 _WINDOW = 10  # the running mean of y² covers about the last tenth of the steps,
 _LONGEST = 10_000  # and at most so many
@@ -83,7 +78,7 @@ class Hebbian(Online, Projector):
 
     def validate(self) -> None:
         super().validate()
-        self.require_choice("relative", None, False, True)
+        self._require_choice("relative", None, False, True)
 
     @property
     def usual_steps(self) -> int:
@@ -98,7 +93,7 @@ class Hebbian(Online, Projector):
         return Annealed(0.003 * self._gain)
 
     def width(self, columns: int) -> int:
-        return self.fields().get("components", 1)
+        return self.hyperparameters().get("components", 1)
 
     def first_weights(self, key: Array, batch: Batch, seen: Seen) -> Any:
         """Random rows of length 1. An output's row does not depend on how many there are."""
@@ -106,7 +101,7 @@ class Hebbian(Online, Projector):
         rows = uniform(seed_of(key), batch.x.dtype, outputs, ranks(seen.varied)[None]) - 0.5
         counted = seen.varied | ~seen.varied.any()
         length = safe_sqrt(jnp.sum(jnp.where(counted[None], rows**2, 0), axis=1, keepdims=True))
-        return jnp.where(self.in_use(len(rows))[:, None], rows / length, 0)
+        return jnp.where(self._in_use(len(rows))[:, None], rows / length, 0)
 
     def init(self, key: Array, batch: Batch) -> HebbianState:
         seen, variances = Seen.of(batch), jnp.zeros(self.width(0), batch.x.dtype)
@@ -122,7 +117,7 @@ class Hebbian(Online, Projector):
 
     def centered(self, state: HebbianState, batch: Batch) -> Array:
         """[n, p] x - mean."""
-        return apart(batch.x - state.mean[None])
+        return batch.x - state.mean[None]
 
     def paced(
         self, state: HebbianState, batch: Batch, y: Array, rate: Array
@@ -138,7 +133,7 @@ class Hebbian(Online, Projector):
         # No row may turn a weight by more than half a radian, however far out it lies.
         reach = jnp.sum(shares * self.centered(state, batch) ** 2)
         least = 2 * rate * safe_sqrt(power * reach)
-        return apart(shares * (rate * reciprocal(jnp.maximum(variances, least)))[None]), variances
+        return shares * (rate * reciprocal(jnp.maximum(variances, least)))[None], variances
 
     def observe(self, state: HebbianState, batch: Batch) -> dict[str, Any]:
         return {"weights": jnp.where(state.seen.varied[None], state.forward, 0)}
@@ -155,8 +150,6 @@ class SeveralOutputs(Hebbian):
     components: int
     active: Real | None = field(default=None, kw_only=True)
 
-    size = "components"
-
     def validate(self) -> None:
         super().validate()
-        self.require_count("components")
+        self._require_count("components")

@@ -6,15 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.core.batch import Batch
-from jaxclf.core.columns import Column
-from jaxclf.core.control import at
-from jaxclf.core.draws import pick, seed_of, uniform
-from jaxclf.core.loops.online import Online
-from jaxclf.core.loops.progress import OnlineState, stochastic
-from jaxclf.core.model import Transformer
-from jaxclf.core.record import Real
-from jaxclf.core.schedules import Annealed, Rate
+from jaxclf.core import Annealed, Batch, Column, Rate, Real, Transformer, at
+from jaxclf.loops import Online, OnlineState, stochastic
+from jaxclf.numerics import pick, seed_of, uniform
 
 
 class InstarState(OnlineState):
@@ -52,7 +46,7 @@ class Instar(Online, Transformer):
 
     def validate(self) -> None:
         super().validate()
-        self.require_choice("unit", "threshold", "logistic")
+        self._require_choice("unit", "threshold", "logistic")
 
     def check(self, columns: tuple[Column, ...]) -> None:
         super().check(columns)

@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxclf.components.hebbian import Hebbian, HebbianState
-from jaxclf.core.batch import Batch
-from jaxclf.core.loops.progress import stochastic
+from jaxclf.core import Batch
+from jaxclf.loops import stochastic
 
 
 class Oja(Hebbian):

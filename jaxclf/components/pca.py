@@ -7,15 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core import rounding
-from jaxclf.core.arithmetic import ratio, safe_sqrt
-from jaxclf.core.axes import Projector, Scatter
-from jaxclf.core.batch import Batch
-from jaxclf.core.loops.once import OnePass
-from jaxclf.core.model import State
-from jaxclf.core.moments import Moments
-from jaxclf.core.record import Real
-from jaxclf.core.status import Status, first_of
+from jaxclf.core import Batch, Real, State, Status, first_of, ratio, safe_sqrt
+from jaxclf.loops import OnePass
+from jaxclf.numerics import Projector, Scatter, rounding
 
 
 class PCAState(State):
@@ -65,15 +59,11 @@ class PCA(OnePass, Projector):
     whiten: bool = False
     active: Real | None = dataclasses.field(default=None, kw_only=True)
 
-    size = "components"
-    form = "pooled"
-    maps_moments = True
-
     def validate(self) -> None:
         if isinstance(self.components, float | Array | np.ndarray):
-            self.require_range("components", 1e-9, 1)
+            self._require_range("components", 1e-9, 1)
         elif self.components is not None:
-            self.require_count("components")
+            self._require_count("components")
 
     def width(self, columns: int) -> int:
         return self.components if isinstance(self.components, int) else columns
@@ -84,24 +74,11 @@ class PCA(OnePass, Projector):
     def step(self, state: PCAState, batch: Batch) -> PCAState:
         return PCAState(state.scatter.merge(batch))
 
-    @property
-    def needs_only_moments(self) -> bool:
-        """Whether `from_moments` stands for its fit."""
-        return self.maps_moments
-
-    def features(self, batch: Batch) -> Batch:
-        """The rows whose moments it needs."""
-        return batch
-
-    def from_moments(self, moments: Moments, levels: tuple[int, ...]) -> PCAState:
-        """The state of rows with these moments."""
-        return self.finish(PCAState(Scatter(moments.pooled())))
-
     def finish(self, state: PCAState) -> PCAState:
         scatter, given = state.scatter, self.components
         axes, along = scatter.axes(self.width(len(scatter.mean)), exactly=isinstance(given, int))
         divisor, total = jnp.maximum(scatter.count - 1, 0), scatter.moments.total_squares().sum()
-        kept = self.in_use(len(along))
+        kept = self._in_use(len(along))
         if not isinstance(given, int | None):
             margin = 1 - 16 * float(jnp.finfo(total.dtype).eps)
             kept &= jnp.cumsum(along) - along < given * total * margin
@@ -115,6 +92,7 @@ class PCA(OnePass, Projector):
         return PCAState(scatter, axes, variances, ratio(total, divisor), status=status, rough=rough)
 
     def trim(self, state: PCAState) -> PCAState:
+        """On the host, the state less the components that a share turned out not to need."""
         if isinstance(self.components, int | None):
             return state
         count = max(int(np.count_nonzero(state.variances)), 1)

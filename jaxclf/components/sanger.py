@@ -1,11 +1,12 @@
 """Sanger's rule, the generalized Hebbian algorithm."""
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
+from jaxclf.backend import replaceable
 from jaxclf.components.hebbian import HebbianState, SeveralOutputs
-from jaxclf.core.batch import Batch
-from jaxclf.core.loops.progress import stochastic
+from jaxclf.core import Batch
+from jaxclf.loops import stochastic
 
 
 class Sanger(SeveralOutputs):
@@ -22,16 +23,10 @@ class Sanger(SeveralOutputs):
         x, w = self.centered(state, batch), state.weights
         y = x @ w.T
         a, variances = self.paced(state, batch, y, rate)
-        return w + (a * y).T @ x - _lower(a * y, y, w), variances
+        return w + (a * y).T @ x - lower_product(a * y, y, w), variances
 
 
-def _lower(u: Array, y: Array, w: Array) -> Array:
-    """LT[uᵀy] W. For one row it is a running sum, in m p products rather than m² p."""
-    if len(y) > 1:
-        return jnp.tril(u.T @ y) @ w
-
-    def add(total: Array, output: tuple[Array, Array]) -> tuple[Array, Array]:
-        total += output[0] * output[1]
-        return total, total
-
-    return u.T * lax.scan(add, jnp.zeros_like(w[0]), (y[0], w))[1]
+@replaceable
+def lower_product(u: Array, y: Array, w: Array) -> Array:
+    """LT[uᵀy] W."""
+    return jnp.tril(u.T @ y) @ w

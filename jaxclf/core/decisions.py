@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxclf.core.arithmetic import first_least, ratio, safe_log
-from jaxclf.core.record import Record
+from jaxclf.core.record import Record, overrides
 
 
 def charge(shares: Any, costs: Any) -> Any:
@@ -65,7 +65,10 @@ class Policy(Record):
 
     def scores(self, model: Any, state: Any, x: Array) -> Array:
         """[n, K] the model's log posteriors under these priors."""
-        scores = model.scores(state, x)
+        if overrides(model.final, "posterior"):
+            scores = safe_log(model.posterior(state, x))
+        else:
+            scores = model.scores(state, x)
         if self.priors is None:
             return scores
         return with_priors(scores, model.training_priors(state), self.priors)

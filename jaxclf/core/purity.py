@@ -5,39 +5,20 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import jax
 import numpy as np
 
+from jaxclf.backend.compiling import Style, compiled
+from jaxclf.backend.device import device_of
+from jaxclf.backend.precision import cast, refuse_silent_downcast, working_dtype
+from jaxclf.backend.switch import replaceable
 from jaxclf.core.batch import Batch
-from jaxclf.core.compiling import styled_jit
-from jaxclf.core.handover import Window
-from jaxclf.core.housekeeping import note_trace
-from jaxclf.core.precision import cast, refuse_silent_downcast, working_dtype
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-_PURE = (
-    *("init", "step", "end_pass", "finish", "fit", "resume", "final_batch"),
-    *("predict", "scores", "posterior", "transform", "training_priors", "mahalanobis"),
-    *("distances", "undo", "encode", "decode", "squared_error"),
-)
-
 
 def pure(method: Method) -> Method:
-    """Jit-compile a model's method, to run in the precision of its state or its data.
-
-    Matrix products inside it are at full precision, which GPUs and TPUs would lower.
-    """
-    signature = inspect.signature(method)
-
-    @styled_jit
-    @functools.wraps(method)
-    def compiled(*arguments: Any) -> Any:
-        note_trace()
-        with jax.default_matmul_precision("highest"):
-            if isinstance(arguments[-1], Window):
-                return arguments[-1].map(functools.partial(method, *arguments[:-1]))
-            return method(*arguments)
+    """Jit-compile a model's method, to run in the precision of its state or its data."""
+    signature, program = inspect.signature(method), compiled(method)
 
     @functools.wraps(method)
     def call(model: Any, *arguments: Any, **named: Any) -> Any:
@@ -46,25 +27,26 @@ def pure(method: Method) -> Method:
         first, *rest = arguments
         refuse_silent_downcast(first)
         dtype = working_dtype(arguments)
-        model, rest = cast(model, dtype), [_cast_rows(rows, dtype) for rows in rest]
-        if method.__name__ in ("fit", "resume"):
-            batch, style = rest[0].inspected(), model.final.compile_style
-            return compiled(model, first, batch, *rest[1:], otherwise=style)
-        return compiled(model, first, *rest)
+        rest = [_cast_rows(each, dtype) for each in rest]
+        style = style_of(model) if rest and isinstance(rest[0], Batch) else Style.ONCE
+        with device_of(arguments):
+            return program(cast(model, dtype), first, *rest, style=style)
 
     return call  # type: ignore[return-value]
 
 
+def style_of(model: Any) -> Style:
+    """What a model's fit is like, for the compiler."""
+    return Style.SCAN if model.is_random else Style.PASSES if model.passes > 1 else Style.ONCE
+
+
 def _cast_rows(rows: Any, dtype: np.dtype) -> Any:
-    if isinstance(rows, Window):
-        return rows
     if not isinstance(rows, Batch):
         return cast(np.asarray(rows) if isinstance(rows, list) else rows, dtype)
-    return rows if rows.x.dtype == dtype else rows.replace(x=cast(rows.x, dtype))
+    return with_promises(rows if rows.x.dtype == dtype else rows.replace(x=cast(rows.x, dtype)))
 
 
-def compile_methods(cls: type) -> None:
-    """Make `pure` those of the contract's methods that the class defines."""
-    for name in _PURE:
-        if name in vars(cls):
-            setattr(cls, name, pure(vars(cls)[name]))
+@replaceable
+def with_promises(batch: Batch) -> Batch:
+    """The batch, with any promises that it is found to keep."""
+    return batch

@@ -23,6 +23,12 @@ def is_ours(thing: Any) -> bool:
     return thing.__module__.startswith("jaxclf.")
 
 
+def overrides(record: Any, *names: str) -> bool:
+    """Whether a user's class among the record's defines any of these names."""
+    theirs = (cls for cls in type(record).__mro__[:-1] if not is_ours(cls))
+    return any(name in vars(cls) for cls in theirs for name in names)
+
+
 def kind_name(cls: type) -> str:
     """The library's own classes go by their bare names, so that they may move between files."""
     return cls.__name__ if is_ours(cls) else f"user.{cls.__qualname__}"
@@ -65,7 +71,7 @@ class Record:
     def _layout(self) -> tuple[Any, ...]:
         # Remembered, because JAX rebuilds records with placeholders for leaves.
         if "_known_layout" not in vars(self):
-            values = self.fields()
+            values = self._fields()
             static = {n: v for n, v in values.items() if _is_static(v, self._real[n])}
             children = tuple(name for name in values if name not in static)
             vars(self)["_known_layout"] = (type(self), children, tuple(static.items()))
@@ -88,16 +94,15 @@ class Record:
         return record
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.fields()
+        return self._fields()
 
-    def fields(self) -> dict[str, Any]:
-        """The fields, by name."""
+    def _fields(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in self._real}
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
-        return type(self)(**(self.fields() | changes))
+        return type(self)(**(self._fields() | changes))
 
     def __repr__(self) -> str:
-        listed = ", ".join(f"{name}={value!r}" for name, value in self.fields().items())
+        listed = ", ".join(f"{name}={value!r}" for name, value in self._fields().items())
         return f"{type(self).__name__}({listed})"

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.precision import data_precision
+from jaxclf.backend import data_precision
+from jaxclf.core.hyperparameters import Hyperparameters
 from jaxclf.core.record import Real
-from jaxclf.core.settings import Settings
 
 
 class Clock(NamedTuple):
@@ -22,12 +22,12 @@ class Clock(NamedTuple):
     horizon: Array
 
 
-class Schedule(Settings):
+class Schedule(Hyperparameters):
     """A learning rate that depends on the clock. A plain number is a constant rate."""
 
     def validate(self) -> None:
-        for name in self.scalars():
-            self.require_range(name, 0)
+        for name in self._scalars():
+            self._require_range(name, 0)
 
     def at(self, clock: Clock) -> Any:
         """a_t."""
@@ -65,7 +65,7 @@ class PowerDecay(Schedule):
 
     def validate(self) -> None:
         super().validate()
-        self.require_range("timescale", 1e-30)
+        self._require_range("timescale", 1e-30)
 
     def at(self, clock: Clock) -> Any:
         return self.rate * (1 + clock.step / self.timescale) ** -self.power
@@ -117,9 +117,9 @@ class Piecewise(Schedule):
     unit: str = "step"
 
     def validate(self) -> None:
-        self.require_range("rates", 0)
-        self.require_range("ends", 0)
-        self.require_choice("unit", "step", "epoch")
+        self._require_range("rates", 0)
+        self._require_range("ends", 0)
+        self._require_choice("unit", "step", "epoch")
         if np.ndim(self.ends) != 1 or np.shape(self.rates) != (np.size(self.ends) + 1,):
             self._refuse("rates", "a list that is one longer than the list of ends")
         if isinstance(self.ends, np.ndarray) and np.any(np.diff(self.ends) < 0):

@@ -7,15 +7,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxclf.core.batch import Batch
-from jaxclf.core.handover import on_device
-from jaxclf.core.housekeeping import make_room
-from jaxclf.core.model import Classifier, Coder, Model
-from jaxclf.core.precision import data_precision
-from jaxclf.core.settings import Settings
-from jaxclf.fitting.cells import listed, respelled, tidy
-from jaxclf.fitting.data import Data
+from jaxclf.backend import data_precision, on_device
+from jaxclf.core import Batch, Classifier, Coder, Hyperparameters, Model
+from jaxclf.data import Data, listed, respelled, tidy
 from jaxclf.fitting.procedure import Procedure
+from jaxclf.numerics import Quantizer
 
 Key = int | np.integer | jax.Array | np.ndarray
 
@@ -102,7 +98,6 @@ def require_two_classes(data: Data) -> None:
 
 def bind(model: Model, data: Data) -> Model:
     """Check a model against the data, and put its per-class values in class order."""
-    make_room()
     require_model(model)
     require_data(data)
     if isinstance(model.final, Classifier):
@@ -156,8 +151,8 @@ def require_room(model: Model, data: Data) -> None:
 
 
 def _whole_numbers(value: Any) -> list[int]:
-    if isinstance(value, Settings):
-        value = tuple(item for name, item in value.fields().items() if name != "steps")
+    if isinstance(value, Hyperparameters):
+        value = tuple(item for name, item in value._fields().items() if name != "steps")
     if isinstance(value, tuple):
         return [number for item in value for number in _whole_numbers(item)]
     return [value] if type(value) is int else []
@@ -165,7 +160,7 @@ def _whole_numbers(value: Any) -> list[int]:
 
 def require_rows(model: Model, data: Data) -> None:
     """Refuse a codebook with more centers than there are rows, and warn if rows repeat."""
-    if not (needed := model.final.least_rows):
+    if not isinstance(model.final, Quantizer) or not (needed := getattr(model.final, "k", 0)):
         return
     name, live = type(model.final).__name__, np.flatnonzero(data.weight > 0)
     if needed > (rows := max(len(live), data.weight.sum())):
@@ -182,20 +177,20 @@ def require_rows(model: Model, data: Data) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
-def _in_class_order(settings: Any, classes: list[Any]) -> Any:
+def _in_class_order(model: Any, classes: list[Any]) -> Any:
     changes = {}
-    for name, value in settings.hyperparameters().items():
-        if isinstance(value, Settings):
+    for name, value in model.hyperparameters().items():
+        if isinstance(value, Hyperparameters):
             if (ordered := _in_class_order(value, classes)) is not value:
                 changes[name] = ordered
         elif name == "priors" and value is not None:
             changes[name] = priors_in_order(value, classes)
-        elif name in settings.scalars() and np.ndim(value):
+        elif name in model._scalars() and np.ndim(value):
             raise ValueError(
-                f"{type(settings).__name__}'s {name} must be one number. To try several, use "
+                f"{type(model).__name__}'s {name} must be one number. To try several, use "
                 f"jaxclf.sweep(model, {{{name!r}: values}}, data)."
             )
-    return settings.replace(**changes) if changes else settings
+    return model.replace(**changes) if changes else model
 
 
 def as_class(name: Any, classes: Sequence[Any]) -> Any:

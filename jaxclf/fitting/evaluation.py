@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxclf.core.decisions import class_risk
-from jaxclf.fitting import report
-from jaxclf.fitting.cases import Cases, with_note
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.stakes import Stakes
-from jaxclf.fitting.tabular import Tabular
-from jaxclf.fitting.uncertainty import Evidence, Tests
+from jaxclf.core import class_risk
+from jaxclf.data import Cases, Data, with_note
+from jaxclf.fitting.costs import CostTable
+from jaxclf.results import report
+from jaxclf.results.tabular import Tabular, to_frame
+from jaxclf.results.uncertainty import Evidence, Tests
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -25,7 +23,7 @@ class Evaluation(Tabular):
             action is a predicted class.
     """
 
-    stakes: Stakes
+    cost_table: CostTable
     confusion: np.ndarray
     _test: Data
     _actions: np.ndarray
@@ -42,47 +40,51 @@ class Evaluation(Tabular):
     @property
     def classes(self) -> np.ndarray:
         """The labels of the matrix's rows."""
-        return self.stakes.classes
+        return self.cost_table.classes
 
     @property
     def _shares(self) -> np.ndarray:
         """The matrix as shares of all rows, with each class at its prior if those are given."""
-        weights = self.stakes.class_weights(self.confusion.sum(axis=1))
+        weights = self.cost_table.class_weights(self.confusion.sum(axis=1))
         return self.confusion * weights[:, None] / self.confusion.sum()
 
     @property
     def error(self) -> float:
         """The share of rows given to a wrong class. Other actions, such as referring, are none."""
-        return float(np.sum(self._shares * self.stakes.mistakes))
+        return float(np.sum(self._shares * self.cost_table.mistakes))
 
     @property
     def interval(self) -> tuple[float, float]:
         """The error's 95% interval, which for separate rows without priors is Wilson's."""
         if np.isnan(self.error):
             return np.nan, np.nan
-        cases, stakes = self._cases, self.stakes
+        cases, cost_table = self._cases, self.cost_table
         tests = Tests.of(cases, cases.live.groups)
         actions = self._actions[cases.rows]
-        return Evidence.of_actions(tests, actions, stakes.mistakes, stakes.priors).interval
+        return Evidence.of_actions(tests, actions, cost_table.mistakes, cost_table.priors).interval
 
     @property
     def class_risk(self) -> np.ndarray:
         """[K] each class's mean cost, or its error rate; NaN for a class with no rows."""
         sizes = self.confusion.sum(axis=1, keepdims=True)
-        return class_risk(self.confusion / np.where(sizes > 0, sizes, np.nan), self.stakes.losses)
+        return class_risk(
+            self.confusion / np.where(sizes > 0, sizes, np.nan), self.cost_table.losses
+        )
 
     @property
     def cost(self) -> float:
         """The mean risk: the mean cost of the decisions, or their error."""
-        return self.stakes.total(self._shares)
+        return self.cost_table.total(self._shares)
 
     def to_frame(self) -> Any:
         """The confusion matrix, with a row for each true class."""
-        return to_frame(dict(zip(self.stakes.actions, self.confusion.T, strict=True)), self.classes)
+        return to_frame(
+            dict(zip(self.cost_table.actions, self.confusion.T, strict=True)), self.classes
+        )
 
     def __repr__(self) -> str:
-        costed = self.stakes.costs is not None
-        rows = [[f"true \\ {'action' if costed else 'predicted'}", *self.stakes.actions]]
+        costed = self.cost_table.costs is not None
+        rows = [[f"true \\ {'action' if costed else 'predicted'}", *self.cost_table.actions]]
         for name, counts in zip(self.classes, self.confusion, strict=True):
             rows.append([name, *(f"{count:.10g}" for count in counts)])
         error = f"Error {report.percent(self.error)} (95% interval {report.span(self.interval)})"

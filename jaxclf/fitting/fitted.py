@@ -9,25 +9,21 @@ from typing import Any, Self
 
 import jax
 import numpy as np
+from jax.tree_util import Partial
 
-from jaxclf.core.axes import Projector
-from jaxclf.core.columns import Column
-from jaxclf.core.decisions import Policy
-from jaxclf.core.loops.iterative import Iterative
-from jaxclf.core.model import Classifier, Coder, Transformer
-from jaxclf.core.nearest import Quantizer
-from jaxclf.core.precision import data_precision, holds_float64
-from jaxclf.core.purity import pure
-from jaxclf.core.status import Status, failed
-from jaxclf.fitting import checks, digits, pieces
-from jaxclf.fitting.blocks import answered
-from jaxclf.fitting.cells import array_row
-from jaxclf.fitting.confusion import confusion_matrix
-from jaxclf.fitting.data import Data
+from jaxclf.backend import cast_floats, data_precision, holds_float64
+from jaxclf.compose import Pipeline, final_state, with_final_state
+from jaxclf.core import Classifier, Coder, Column, Policy, Status, Transformer, failed, pure
+from jaxclf.data import Data, Schema, Table, array_row
+from jaxclf.fitting import checks, running
+from jaxclf.fitting.costs import CostTable, require_posteriors
 from jaxclf.fitting.evaluation import Evaluation
-from jaxclf.fitting.history import History
-from jaxclf.fitting.schema import Schema, Table
-from jaxclf.fitting.stakes import Stakes, require_posteriors
+from jaxclf.fitting.float_types import needs_float64
+from jaxclf.fitting.predicting import answered
+from jaxclf.loops import Iterative
+from jaxclf.numerics import Projector, Quantizer
+from jaxclf.results.confusion import confusion_matrix
+from jaxclf.results.history import History
 
 
 def cause(status: Any, culprit: Any, classes: np.ndarray) -> str:
@@ -38,7 +34,7 @@ def cause(status: Any, culprit: Any, classes: np.ndarray) -> str:
 @functools.cache
 def _under(method: Callable[..., Any]) -> Callable[..., Any]:
     """A method of `Policy`, compiled to run in the precision of the state."""
-    return pure(lambda policy, state, model, x: method(policy, model, state, x))
+    return pure(lambda given, state, x: method(*given, state, x))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -69,15 +65,20 @@ class Fitted:
         return Status(int(self.state.status))
 
     @property
+    def final_state(self) -> Any:
+        """The state; of a pipeline, that of its last stage."""
+        return final_state(self.state)
+
+    @property
     def history(self) -> History:
         """What a model with `history=True` noted at the start and after each pass."""
-        if (kept := self.model.final_state(self.state).history) is None:
+        if (kept := self.final_state.history) is None:
             raise ValueError(f"{self._name} kept no history. Rules that learn take history=True.")
         return History.of(kept, self.earlier)
 
     def with_weights(self, weights: np.ndarray, mask: np.ndarray | None = None) -> Self:
         """An online rule with other weights, and a mask on them, each as one flat vector."""
-        state = self.model.final_state(self.state)
+        state = self.final_state
         leaves, tree = jax.tree.leaves(state.weights), jax.tree.structure(state.weights)
         ends = np.cumsum([leaf.size for leaf in leaves])[:-1]
 
@@ -91,7 +92,7 @@ class Fitted:
             average=None if state.average is None else shaped(weights),
             latest=None,
         )
-        return dataclasses.replace(self, state=pieces.with_final(self.model, self.state, state))
+        return dataclasses.replace(self, state=with_final_state(self.model, self.state, state))
 
     def predict(self, x: Any) -> np.ndarray:
         """Each row's label; for a transformer, its new features."""
@@ -101,7 +102,7 @@ class Fitted:
     def posterior(self, x: Any, priors: Any = None) -> np.ndarray:
         """[n, K] probabilities of the classes, under new `priors` if they are given."""
         require_posteriors(self.model)
-        return self._follow(Policy.posterior, Stakes.of(self.classes, None, priors), x)
+        return self._follow(Policy.posterior, CostTable.of(self.classes, None, priors), x)
 
     def decide(self, x: Any, costs: Any, priors: Any = None) -> np.ndarray:
         """[n] the index of each row's least risky action; `actions(costs)` has their names.
@@ -113,17 +114,19 @@ class Fitted:
         """
         if priors is not None:
             require_posteriors(self.model)
-        return self._follow(Policy.decide, Stakes.of(self.classes, costs, priors), x)
+        return self._follow(Policy.decide, CostTable.of(self.classes, costs, priors), x)
 
     def risk(self, x: Any, costs: Any, priors: Any = None) -> np.ndarray:
         """[n, D] the posterior risk of each action."""
         require_posteriors(self.model)
-        stakes = Stakes.of(self.classes, costs, priors)
-        return self._follow(Policy.risk, dataclasses.replace(stakes, costs=stakes.losses), x)
+        cost_table = CostTable.of(self.classes, costs, priors)
+        return self._follow(
+            Policy.risk, dataclasses.replace(cost_table, costs=cost_table.losses), x
+        )
 
     def actions(self, costs: Any) -> np.ndarray:
         """The actions' names. Those named after the classes come first, in class order."""
-        return Stakes.of(self.classes, costs).actions
+        return CostTable.of(self.classes, costs).actions
 
     def scores(self, x: Any) -> np.ndarray:
         """[n, K] a classifier's scores, of which the highest wins."""
@@ -134,10 +137,9 @@ class Fitted:
         """Raise unless the model is one."""
         self._require(Classifier, "is not a classifier. End a Pipeline with one")
 
-    def _follow(self, method: Callable[..., Any], stakes: Stakes, x: Any) -> np.ndarray:
+    def _follow(self, method: Callable[..., Any], cost_table: CostTable, x: Any) -> np.ndarray:
         self.require_classifier()
-        policy = stakes.policy(self.model)
-        return self.apply(lambda state, rows: _under(method)(policy, state, self.model, rows), x)
+        return self.apply(Partial(_under(method), (cost_table.policy(self.model), self.model)), x)
 
     def transform(self, x: Any) -> np.ndarray:
         """The new features of each row."""
@@ -160,7 +162,7 @@ class Fitted:
             form = f"[rows, {like.shape[1]}] numbers" if like.ndim == 2 else "a list of indices"
             raise ValueError(f"{self._name}'s codes are {form}, not of shape {codes.shape}.")
         if like.ndim == 1:
-            k = len(self.model.final_state(self.state).centers)
+            k = len(self.final_state.centers)
             if len(stray := np.setdiff1d(codes, np.arange(k))):
                 raise ValueError(f"{self._name}'s codes run from 0 to {k - 1}, not {stray[0]}.")
         rows = self._answered(self.model.decode, codes.astype(like.dtype), len(self.center))
@@ -169,7 +171,8 @@ class Fitted:
     def undone(self, rows: np.ndarray) -> np.ndarray:
         """Rows in the units of a pipeline's last stage, taken back to those of the data."""
         with data_precision():
-            return np.asarray(self.model.undo(self.state, rows))
+            pipeline = isinstance(self.model, Pipeline)
+            return np.asarray(self.model.undo(self.state, rows) if pipeline else rows)
 
     def named(self, making: Callable[..., Any], names: Any = None) -> list[Any]:
         """The names of the columns that a method such as `model.output` makes from the data's."""
@@ -211,11 +214,13 @@ class Fitted:
         self.require_classifier()
         checks.require_labels(test)
         test = test.conform(self.schema, self.classes)
-        stakes = Stakes.of(self.classes, costs, priors)
-        y, actions = checks.require_labels(test), self._follow(Policy.decide, stakes, test)
-        confusion = confusion_matrix(y, actions, test.weight, stakes.losses.shape)
-        stakes.class_weights(confusion.sum(axis=1))  # raises if a class with a prior has no rows
-        return Evaluation(stakes, confusion, test, actions)
+        cost_table = CostTable.of(self.classes, costs, priors)
+        y, actions = checks.require_labels(test), self._follow(Policy.decide, cost_table, test)
+        confusion = confusion_matrix(y, actions, test.weight, cost_table.losses.shape)
+        cost_table.class_weights(
+            confusion.sum(axis=1)
+        )  # raises if a class with a prior has no rows
+        return Evaluation(cost_table, confusion, test, actions)
 
     def update(self, data: Data) -> Self:
         """Go on learning from more rows. This object stays as it is."""
@@ -224,10 +229,10 @@ class Fitted:
             data = data.unlabeled()
         data = data.conform(self.schema, self.classes, learn=True)
         checks.bind(self.model, data)
-        state = pieces.resumed(self.model, self.state, data)
-        if digits.too_few(state):
-            state = pieces.resumed(self.model, digits.cast(self.state, float), data)
-        earlier = None if self.model.final_state(self.state).history is None else self.history
+        state = running.resumed(self.model, self.state, data)
+        if needs_float64(state):
+            state = running.resumed(self.model, cast_floats(self.state, float), data)
+        earlier = None if self.final_state.history is None else self.history
         updated = dataclasses.replace(self, state=state, earlier=earlier)
         return updated.checked(stream=True)
 
@@ -271,7 +276,9 @@ class Fitted:
         table = None if isinstance(x, Data) else Table.of(x)
         rows = self.rows(x) if table is None else self.schema.encode(table, array_row)
         p = rows.shape[1]
-        cells = p + len(self.classes) * (p + 4 if self.model.final.degree == 2 else 4)
+        cells = p + len(self.classes) * (
+            p + 4 if getattr(self.model.final, "degree", 0) == 2 else 4
+        )
         if isinstance(final := self.model.final, Transformer):  # large answers cost page faults
             cells += 7 * (final.width(p) if isinstance(final, Projector) else p)
 
@@ -286,8 +293,8 @@ class Fitted:
         """In the type of the data, also where the fit needed more digits."""
         if self.schema.dtype == np.float64 or not holds_float64(self.state):
             return answered(method, self.state, rows, *more)
-        return digits.cast(
-            answered(method, self.state, digits.cast(rows, float), *more), np.float32
+        return cast_floats(
+            answered(method, self.state, cast_floats(rows, float), *more), np.float32
         )
 
     def __repr__(self) -> str:

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from jaxclf.core.loops.iterative import Iterative
-from jaxclf.core.loops.online import Online
-from jaxclf.core.model import Classifier, Model
-from jaxclf.fitting import checks, digits, pieces, rounds
-from jaxclf.fitting.data import Data
+from jaxclf.backend import replaceable
+from jaxclf.compose import ignores_origin, merges
+from jaxclf.core import Classifier, Model
+from jaxclf.data import Data
+from jaxclf.fitting import checks, from_disk, running
 from jaxclf.fitting.fitted import Fitted
+from jaxclf.fitting.float_types import as_float64, centered_on_host, needs_float64
 from jaxclf.fitting.procedure import Procedure
+from jaxclf.loops import Iterative, Online
 
 MOST_JOINED = 512 << 20
 
@@ -47,10 +49,10 @@ def fit(
         checks.require_rows(model, data)
     if isinstance(model.final, Classifier) and not data.declares_classes:
         checks.require_two_classes(data)
-    data = digits.centered(data) if digits.ignores_origin(model) else data
+    data = centered_on_host(data) if ignores_origin(model) else data
     rows = data.unlabeled() if checks.makes_codes(model) else data
     state = _state(model, bits, rows, mesh, wide=False)
-    if digits.too_few(state):
+    if needs_float64(state):
         state = _state(model, bits, rows, mesh, wide=True)
     some = np.flatnonzero(data.weight > 0)[: np.clip(2**18 // data.x.shape[1], 16, 256)]
     center = np.nan_to_num(data.x[some]).mean(axis=0)
@@ -59,14 +61,17 @@ def fit(
 
 def _state(model: Model, bits: np.ndarray, data: Data, mesh: Any, wide: bool) -> Any:
     """`wide` asks for float64, whatever the data are."""
-    if mesh is None and rounds.wanted(model, data, wide):
-        return rounds.fitted(model, bits, data, wide)
-    data = digits.widened(data) if wide else data
-    return (
-        pieces.fitted(model, bits, data)
-        if mesh is None
-        else pieces.sharded(model, bits, data, mesh)
-    )
+    if mesh is None:
+        return fitted_state(model, bits, data, wide)
+    return running.sharded(model, bits, as_float64(data) if wide else data, mesh)
+
+
+@replaceable
+def fitted_state(model: Model, bits: np.ndarray, data: Data, wide: bool) -> Any:
+    """The same on one device."""
+    if from_disk.wanted(model, data):
+        return from_disk.fitted(model, bits, data, wide)
+    return running.fitted(model, bits, as_float64(data) if wide else data)
 
 
 def _fit_pieces(
@@ -77,7 +82,7 @@ def _fit_pieces(
     if (first := next(parts, None)) is None:
         raise ValueError("There are no pieces of data. An iterator can be read only once.")
     first = checks.require_data(first)
-    if not (checks.require_model(model).merges or isinstance(model.final, Online)):
+    if not (merges(checks.require_model(model)) or isinstance(model.final, Online)):
         first = _joined(model, first, parts)
     fitted = fit(model, first, key, stream=True)
     for part in parts:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxclf.core.model import Model
+from jaxclf.core import Model
 
 
 class Procedure:
@@ -19,10 +19,6 @@ class Procedure:
     def is_random(self) -> bool:
         """Whether the model's fit is."""
         return self.model.is_random
-
-    def accepts(self, column: Any) -> bool:
-        """Whether the model can use a column of this kind."""
-        return self.model.accepts(column)
 
     def fit(self, data: Any, key: Any, **options: Any) -> Any:
         """Choose on all the rows, and fit the choice."""

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxclf.fitting import cells
-from jaxclf.fitting.cells import Cells
+from jaxclf.data import Cells, cells
 from jaxclf.io.values import DRESSED_NUMBER
 
 _ID_NAME = re.compile(
@@ -16,10 +15,8 @@ _ID_NAME = re.compile(
     r"|.*[a-z](Id|ID)"
 )
 _FEW_ROWS = 20  # below this, a run of distinct values may be a real feature
-_ROWS, _GROUPS = (
-    "identifies the rows",
-    "identifies groups of rows, which `groups` would keep together",
-)
+_ROWS = "identifies the rows"
+_GROUPS = "identifies groups of rows, which `groups` would keep together"
 
 
 class Place(NamedTuple):

@@ -6,11 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from jaxclf.core.model import Classifier, Coder
-from jaxclf.fitting import checks
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted
-from jaxclf.fitting.front_door import fit
+from jaxclf.core import Classifier, Coder
+from jaxclf.data import Data
+from jaxclf.fitting import Fitted, checks, fit
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,7 @@ class Compression:
         the codebook, and two for each column of a scaler. An index takes log₂ k bits, where
         a sample has 16 in an image of that type, and otherwise 8.
         """
-        state, columns = self.fitted.model.final_state(self.fitted.state), len(self.fitted.center)
+        state, columns = self.fitted.final_state, len(self.fitted.center)
         stored = 2 * columns * (self.fitted.model.final is not self.fitted.model)
         if self.codes.ndim == 3:
             return self.original.size / (
@@ -163,10 +161,8 @@ def compress(
     if not isinstance(model, Fitted):
         fitted = fit(model, data, key)
     codes = fitted.encode(data)
-    back, on_grid = (
-        tiling.image(fitted.decode(codes)),
-        codes.reshape(*tiling.grid, *codes.shape[1:]),
-    )
+    back = tiling.image(fitted.decode(codes))
+    on_grid = codes.reshape(*tiling.grid, *codes.shape[1:])
     return Compression(image, back, on_grid, fitted, tiling, peak or _peak(image))
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from jaxclf.fitting.cells import MOST_COLUMNS, as_number, require_columns, unquoted
+from jaxclf.data import MOST_COLUMNS, as_number, require_columns, unquoted
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>")
 """The usual spellings of a missing value."""
@@ -49,7 +49,7 @@ class _Record(NamedTuple):
     @property
     def width(self) -> int:
         """The cells up to the last that is filled."""
-        return max(j for j, cell in enumerate(self.cells, 1) if cell)
+        return next(j for j in range(len(self.cells), 0, -1) if self.cells[j - 1])
 
 
 def find_layout(
@@ -68,8 +68,8 @@ def find_layout(
         header is None
         and len(records) > 2
         and not _has_numbers(records[0])
-        and _is_header(records[1], records[2:], sure=True)
         and records[0].width < records[1].width
+        and _is_header(records[1], records[2:], sure=True)
     ):
         records.pop(0)  # a title with separators in it
     first, *rest = records
@@ -105,7 +105,8 @@ def _separated(sample: list[str], separator: str | None, single: bool) -> tuple[
     best = max(options, key=lambda mark: _agreement(options[mark]))
     if not (records := options[best]):
         raise ValueError("The file has no rows. It needs a header and at least one row of data.")
-    spaced = [] if separator else _records(sample, " ")
+    settled = separator or (_agreement(records) and not single)
+    spaced = [] if settled else _records(sample, " ")
     by_spaces = 2 * _agreement(spaced) > len(spaced)
     if (
         single
@@ -163,7 +164,8 @@ def _records(lines: list[str], separator: str) -> list[_Record]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, **options)
     records, line = [], 1
     for number, cells in enumerate(reader):
-        record = _Record(number, line, [unquoted(cell.strip()) or "" for cell in cells])
+        bare = [unquoted(cell) or "" if "'" in cell else cell for cell in map(str.strip, cells)]
+        record = _Record(number, line, bare)
         line = reader.line_num + 1
         if any(record.cells):
             records.append(record)

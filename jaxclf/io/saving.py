@@ -10,13 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxclf.core.model import Model
-from jaxclf.fitting import description
-from jaxclf.fitting.checks import MOST_BYTES
-from jaxclf.fitting.fitted import Fitted
-from jaxclf.fitting.history import History
-from jaxclf.fitting.schema import Schema
+from jaxclf.core import Model
+from jaxclf.data import Schema
+from jaxclf.fitting import MOST_BYTES, Fitted, serialization
 from jaxclf.io.durable import replacing
+from jaxclf.results.history import History
 
 VERSION = 1
 MOST_TEXT = 256 << 20
@@ -40,7 +38,7 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "origin": fitted.schema.origin,
     }
     document = {"format": _FORMAT, "version": VERSION, "written_by": version("jaxclf")}
-    document |= {name: description.describe(value, arrays) for name, value in content.items()}
+    document |= {name: serialization.describe(value, arrays) for name, value in content.items()}
     text = json.dumps(document | {"arrays": len(arrays)}, separators=(",", ":"))
     _require_within(sum(array.nbytes + 256 for array in arrays), len(text), "This model")
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -80,7 +78,7 @@ def load(path: str | os.PathLike[str]) -> Fitted:
                 return _fitted(*_contents(archive, os.fspath(path)))
         except _Refusal as refusal:
             raise ValueError(*refusal.args) from None
-        except description.Unknown as error:
+        except serialization.Unknown as error:
             raise ValueError(f"{path} needs {error}, or upgrade jaxclf.") from None
         except Exception as error:  # damage can surface as nearly any error
             raise ValueError(
@@ -124,14 +122,14 @@ def _array(member: bytes) -> np.ndarray:
 
 def _fitted(document: dict[str, Any], arrays: list[np.ndarray]) -> Fitted:
     model, state, classes, names, levels, center, earlier = (
-        description.rebuild(document[name], arrays)
+        serialization.rebuild(document[name], arrays)
         for name in ("model", "state", "classes", "names", "levels", "center", "earlier")
     )
     if not isinstance(model, Model) or center.shape != (len(levels),):
         raise ValueError("its parts do not belong together")
-    classes, schema = (
-        np.array(classes, document["class_type"] and np.dtype(document["class_type"]).type),
-        Schema(names, levels, center.dtype, description.rebuild(document.get("origin"), arrays)),
+    classes = np.array(classes, document["class_type"] and np.dtype(document["class_type"]).type)
+    schema = Schema(
+        names, levels, center.dtype, serialization.rebuild(document.get("origin"), arrays)
     )
     fitted = Fitted(model, state, classes, schema, center, earlier and History(earlier))
     fitted.status  # noqa: B018 (it raises if the state is none)

@@ -14,12 +14,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from jaxclf.fitting import cells
-from jaxclf.fitting.cells import Factor
+from jaxclf.data import Factor, cells
 from jaxclf.io import spellings, values
 from jaxclf.io.layout import MISSING, Layout, find_layout, quoting
 
@@ -162,10 +162,8 @@ def _text(opened: Callable[[], IO[str]], form: Format, request: Request, path: s
             f"The rows do not line up: {detail}. Check its quotes and separators."
         ) from error
     arrays = [_column(series, form, quoted=True) for _, series in frame.items()]
-    filled, lines = (
-        np.array(list(map(values.present, arrays))),
-        layout.first_line + np.arange(len(frame)),
-    )
+    filled = np.array(list(map(values.present, arrays)))
+    lines = layout.first_line + np.arange(len(frame))
     if (too_long := filled[layout.width :].any(axis=0)).any():
         raise ValueError(
             f"Line {lines[too_long.argmax()]} has more than the table's {layout.width} cells. "
@@ -189,7 +187,10 @@ def _options(layout: Layout, form: Format, texts: set[int], copied: set[int]) ->
     commas, parsed = layout.decimal == ",", layout.separator != ","
     missing = list(form.missing or ())
     every = range(layout.cells + 1)  # one more, to catch a row that is too long
+    # Before 3.1 the quick parser of pandas drops the digits after the seventeenth, zeros included.
+    early = tuple(map(int, version("pandas").split(".")[:2])) < (3, 1)
     return quoting(layout.quote) | {
+        **({"float_precision": "round_trip"} if early else {}),
         "sep": layout.separator,
         "header": None,
         "names": every,

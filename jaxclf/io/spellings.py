@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxclf.fitting import cells
-from jaxclf.fitting.cells import Factor
+from jaxclf.data import Factor, cells
 
 _CODE = re.compile(r"[-+]?(0\d+(\.\d*)?|\d*\.\d*[1-9]0+)")  # with zeros that a number would lose
 _WHOLE = re.compile(r"[-+]?\d+")

@@ -8,8 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from jaxclf.fitting import cells
-from jaxclf.fitting.data import Data
+from jaxclf.data import Data, cells
 from jaxclf.io import identifiers, values
 from jaxclf.io.sources import Columns, Format, Request, read_columns
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxclf.fitting import cells
-from jaxclf.fitting.cells import Cells, Factor
+from jaxclf.data import Cells, Factor, cells
 from jaxclf.io.layout import COMMA_NUMBER, POINT_GROUPS
 
 DRESSED_NUMBER = re.compile(

@@ -4,16 +4,14 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from jaxclf.core.batch import Batch
-from jaxclf.core.control import any_lane
-from jaxclf.core.loops.progress import OnlineState, stochastic
-from jaxclf.core.network import Network
-from jaxclf.core.schedules import Annealed, Rate
-from jaxclf.core.status import Status
+from jaxclf.backend import only_if
+from jaxclf.core import Annealed, Batch, Rate, Status
 from jaxclf.linear.least_squares import LeastSquares
-from jaxclf.linear.rule import LinearRule, learns, outputs, training_outputs, with_bias
+from jaxclf.linear.rule import LinearRule, learns
+from jaxclf.loops import Network, OnlineState, stochastic
+from jaxclf.numerics import Design, linear_outputs, with_bias
 
 _RUNAWAY = 1e3  # an output this far from targets of 0 and 1 is on its way to overflow
 
@@ -44,7 +42,7 @@ class Adaline(LinearRule, Network):
 
     def validate(self) -> None:
         super().validate()
-        self.require_choice("initial", "zeros", "least_squares")
+        self._require_choice("initial", "zeros", "least_squares")
 
     def init(self, key: Array, batch: Batch) -> OnlineState:
         weights = jnp.zeros((batch.classes, batch.x.shape[1] + 1), batch.x.dtype)
@@ -71,18 +69,17 @@ class Adaline(LinearRule, Network):
 
     def endings(self, state: OnlineState, batch: Batch) -> list[tuple[Array, Status]]:
         def far() -> Array:
-            squares = training_outputs(state.weights, batch) ** 2 @ batch.shares()
+            squares = Design.of(batch).scores(state.weights) ** 2 @ batch.shares()
             return ~(squares.max() < _RUNAWAY**2)
 
         bounds = jnp.abs(state.weights) @ jnp.append(_reach(state), 1)
-        doubt = any_lane(~(bounds.max() < _RUNAWAY))
-        return [(lax.cond(doubt, far, lambda: jnp.bool(False)), Status.DIVERGED)]
+        return [(only_if(~(bounds.max() < _RUNAWAY), far, jnp.bool(False)), Status.DIVERGED)]
 
     def outputs(self, weights: Any, x: Array) -> Array:
-        return outputs(weights, x).T
+        return linear_outputs(weights, x).T
 
     def scores(self, state: OnlineState, x: Array) -> Array:
-        return jnp.where(state.seen.classes[:, None], outputs(state.weights, x), -np.inf).T
+        return jnp.where(state.seen.classes[:, None], linear_outputs(state.weights, x), -np.inf).T
 
 
 def _reach(state: OnlineState) -> Array:

@@ -4,13 +4,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.arithmetic import ratio, safe_sqrt
-from jaxclf.core.loops.once import MomentModel, MomentState
-from jaxclf.core.model import Classifier
-from jaxclf.core.precision import derived
-from jaxclf.core.record import Record
-from jaxclf.core.status import Status, first_of
-from jaxclf.core.whitening import pseudo_inverse
+from jaxclf.backend import derived
+from jaxclf.core import INVARIANT, Classifier, Record, Status, first_of, ratio, safe_sqrt
+from jaxclf.loops import MomentModel, MomentState
+from jaxclf.numerics import pseudo_inverse
 
 
 class Regression(Record):
@@ -38,14 +35,8 @@ class LeastSquares(MomentModel, Classifier):
     """
 
     form = "pooled"
-
-    @property
-    def degree(self) -> int:
-        return 1
-
-    @property
-    def invariances(self) -> frozenset[str]:
-        return frozenset({"origin", "scale", "units"})
+    degree = 1
+    invariances = INVARIANT
 
     def finish(self, state: MomentState) -> MomentState:
         moments = state.moments

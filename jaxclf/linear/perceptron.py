@@ -6,15 +6,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core.arithmetic import first_least
-from jaxclf.core.batch import Batch
-from jaxclf.core.loops.progress import OnlineState, stochastic
-from jaxclf.core.model import Classifier
-from jaxclf.core.schedules import Rate
-from jaxclf.linear.rule import LinearRule, learns, outputs, training_outputs, with_bias
+from jaxclf.core import Batch, Rate, first_least
+from jaxclf.linear.rule import LinearRule, learns
+from jaxclf.loops import OnlineState, stochastic
+from jaxclf.numerics import Design, linear_outputs, with_bias
 
 
-class Perceptron(LinearRule, Classifier):
+class Perceptron(LinearRule):
     """If t wᵀx ≤ 0, then w ← w + a_t t x, with t = ±1 and a final 1 in x (Rosenblatt, 1958).
 
     With K > 2 classes there are K scores, and a mistake adds x to the true class's
@@ -76,12 +74,12 @@ class Perceptron(LinearRule, Classifier):
         return counts | {"criterion": criterion, "weights": state.weights}
 
     def scores(self, state: OnlineState, x: Array) -> Array:
-        return _by_class(state, outputs(state.weights, x)).T
+        return _by_class(state, linear_outputs(state.weights, x)).T
 
 
 def _margins(state: OnlineState, batch: Batch) -> Array:
     """[n] t wᵀx; with K classes, the true class's score less the best rival's."""
-    values, own = training_outputs(state.weights, batch), batch.indicators().T
+    values, own = Design.of(batch).scores(state.weights), batch.indicators().T
     if batch.classes == 2:
         return jnp.where(own[1], values[0], -values[0])
     scores = _by_class(state, values)

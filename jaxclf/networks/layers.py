@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core import draws
+from jaxclf.numerics import draws
 
 Layers = tuple[Array, ...]
 
@@ -24,7 +24,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 def forward(layers: Layers, activation: Callable[[Array], Array], x: Array) -> Array:
     """[n, outputs] the last layer's sums, before any activation."""
-    z = x.T  # with the rows last, each instruction serves several of them
+    z = x.T  # [units, n]
     for depth, layer in enumerate(layers):
         z = layer[:, :-1] @ (activation(z) if depth else z) + layer[:, -1:]
     return z.T

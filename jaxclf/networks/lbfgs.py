@@ -1,6 +1,6 @@
 """Full-batch L-BFGS: optax's direction, and a step that meets the weak Wolfe conditions.
 
-optax's own line search takes seconds to compile, and `grad` cannot pass through it.
+It has a line search of its own, since `grad` cannot pass through that of optax.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
-from jaxclf.core.record import Record
+from jaxclf.core import Record
 
 _TRIALS = 30
 

@@ -8,20 +8,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxclf.backend import derived
 from jaxclf.core.arithmetic import ratio, reciprocal
 from jaxclf.core.batch import Batch
 from jaxclf.core.columns import Column
-from jaxclf.core.loops.progress import OnlineState, stochastic
-from jaxclf.core.model import Probabilistic
-from jaxclf.core.network import Network
-from jaxclf.core.optimizers import Optax
-from jaxclf.core.precision import derived
+from jaxclf.core.model import INVARIANT
 from jaxclf.core.record import Real
+from jaxclf.core.roles import Probabilistic
 from jaxclf.core.schedules import Annealed, Rate
-from jaxclf.core.spread import Seen, Spread, woken_scale
 from jaxclf.core.status import Status
+from jaxclf.loops import Network, OnlineState, stochastic
 from jaxclf.networks.layers import ACTIVATIONS, Layers, forward, random_layers, shapes
 from jaxclf.networks.lbfgs import LBFGS
+from jaxclf.numerics import Optax, Seen, Spread, scale_with_new_spread, unscaled
 
 _RUNAWAY = 1e6  # times the largest first weight
 
@@ -43,9 +42,7 @@ class MLPState(OnlineState):
         """The weights for the columns in their own units, as `initial` and `network` take them."""
         if self.scale is None:
             return self.weights
-        first, *others = self.weights
-        slopes = first[:, :-1] * self.scale[None]
-        return jnp.column_stack([slopes, first[:, -1] - slopes @ self.center]), *others
+        return unscaled(self.weights[0], self.center, self.scale), *self.weights[1:]
 
 
 class MLP(Network, Probabilistic):
@@ -101,13 +98,13 @@ class MLP(Network, Probabilistic):
 
     def validate(self) -> None:
         super().validate()
-        self.require_counts("hidden")
-        self.require_range("decay", 0, 1e30)
-        self.require_range("validation", 0, 0.9)
+        self._require_counts("hidden")
+        self._require_range("decay", 0, 1e30)
+        self._require_range("validation", 0, 0.9)
         if not callable(self.activation):
-            self.require_choice("activation", *ACTIVATIONS)
+            self._require_choice("activation", *ACTIVATIONS)
         if not callable(self.loss):
-            self.require_choice("loss", "cross_entropy", "squared")
+            self._require_choice("loss", "cross_entropy", "squared")
         if self.activation == "heaviside" and self.epochs:
             raise ValueError(
                 "Heaviside units have no gradient, so they cannot be trained. "
@@ -137,11 +134,7 @@ class MLP(Network, Probabilistic):
 
     @property
     def invariances(self) -> frozenset[str]:
-        return frozenset({"origin", "scale", "units"} if self._standardizes else ())
-
-    @property
-    def effort(self) -> int:
-        return sum(self.hidden)
+        return INVARIANT if self._standardizes else frozenset()
 
     @property
     def rows_per_step(self) -> int | None:
@@ -160,14 +153,16 @@ class MLP(Network, Probabilistic):
         more = {"counts": batch.class_weights()}
         if self._standardizes:
             spread = Spread.of(batch)
-            scale = reciprocal(jnp.where(spread.deviation > 0, spread.deviation, spread.plain))
+            scale = reciprocal(
+                jnp.where(spread.deviation > 0, spread.deviation, spread.biased_deviation)
+            )
             more |= {"center": spread.mean, "scale": scale}
         state = self.first_state(key, batch, layers, MLPState, seen=seen, **more)
         return state.replace(memory=self._descent.start(layers, self.rate(state)))
 
     def absorb(self, state: MLPState, batch: Batch) -> MLPState:
         if state.scale is not None:
-            state = state.replace(scale=woken_scale(state.center, state.scale, batch))
+            state = state.replace(scale=scale_with_new_spread(state.center, state.scale, batch))
         return state.replace(counts=state.counts + batch.class_weights())
 
     def inputs(self, state: MLPState, x: Array) -> Array:
@@ -181,7 +176,7 @@ class MLP(Network, Probabilistic):
     @stochastic
     def step(self, state: MLPState, batch: Batch, rate: Array) -> tuple[Layers, Any]:
         """One step of the optimizer down `jax.grad` of the objective."""
-        batch = self.entering(state, batch)
+        batch = self.input_batch(state, batch)
         if self.initial is None and state.scale is None:  # a constant would be a second bias
             batch = batch.replace(x=jnp.where(state.seen.varied[None], batch.x, 0))
 
@@ -208,7 +203,7 @@ class MLP(Network, Probabilistic):
         return (self.loss if callable(self.loss) else super().row_loss)(outputs, targets)
 
     def judge(self, state: MLPState, batch: Batch) -> Array | None:
-        batch = self.entering(state, batch)
+        batch = self.input_batch(state, batch)
         return self.mean_loss(state.weights, batch) if self.early_stopping else None
 
     def endings(self, state: MLPState, batch: Batch) -> list[tuple[Array, Status]]:

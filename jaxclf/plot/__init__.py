@@ -5,7 +5,7 @@ Class k of the sorted classes has `color(k)` everywhere.
 """
 
 try:
-    import matplotlib  # noqa: F401
+    import matplotlib
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         'jaxclf.plot needs matplotlib. In the clone, run: pip install ".[plot]"'

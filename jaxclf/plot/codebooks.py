@@ -8,11 +8,11 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted, require_fitted
+from jaxclf.data import Data
+from jaxclf.fitting import Fitted, require_fitted
+from jaxclf.inspection import maps
 from jaxclf.plot import space, style
 from jaxclf.study.clusters import ChoiceOfK
-from jaxclf.theory import maps
 
 _OUTLINED = {"edgecolors": "black", "linewidths": 1, "zorder": 4}
 
@@ -26,7 +26,7 @@ def _stars(ax: Axes, centers: np.ndarray, colors: list[str]) -> Any:
 
 def _in_data_units(fitted: Fitted, centers: Any = None) -> np.ndarray:
     """The fit's centers, or others in their place, taken back through any scalers."""
-    now = fitted.model.final_state(fitted.state).centers
+    now = fitted.final_state.centers
     return fitted.undone(now if centers is None else centers)
 
 
@@ -39,7 +39,7 @@ def trajectories(fitted: Fitted, data: Data, *, ax: Axes | None = None) -> Axes:
     rows = fitted.rows(data[data.weight > 0])
     codes, centers = fitted.encode(rows), _in_data_units(fitted)
     paths = centers[None]
-    if fitted.model.final_state(fitted.state).history is not None:
+    if fitted.final_state.history is not None:
         past = fitted.history["centers"]
         paths = _in_data_units(fitted, past.reshape(-1, past.shape[-1])).reshape(len(past), -1, 2)
     style.dots(ax, rows, 9, list(map(style.color, codes)), alpha=0.6)
@@ -55,14 +55,12 @@ def trajectories(fitted: Fitted, data: Data, *, ax: Axes | None = None) -> Axes:
 
 def prototypes(fitted: Fitted, data: Data, *, ax: Axes | None = None) -> Axes:
     """The prototypes of `LVQ` or a relative, on their decision regions."""
-    state = require_fitted(fitted).model.final_state(fitted.state)
+    state = require_fitted(fitted).final_state
     if not hasattr(state, "labels"):
         raise TypeError("This picture needs prototypes with classes. Fit LVQ, GLVQ or GMLVQ.")
     ax = space.decision_regions(fitted, data, ax=ax)
-    centers, colors = (
-        _in_data_units(fitted)[state.placed],
-        list(map(style.color, state.labels[state.placed])),
-    )
+    centers = _in_data_units(fitted)[state.placed]
+    colors = list(map(style.color, state.labels[state.placed]))
     stars = _stars(ax, centers, colors)
     return style.legend(ax, {"prototype": stars})
 
@@ -86,10 +84,8 @@ def map_grid(
 def u_matrix(fitted: Fitted, data: Data | None = None, *, ax: Axes | None = None) -> Axes:
     """A map's U-matrix. With labeled data, each unit is marked with its commonest class."""
     model, _ = maps.map_of(fitted)
-    ax, sides = (
-        style.axes(ax, "column of the grid", "row of the grid"),
-        6 if model.grid == "hexagonal" else 4,
-    )
+    ax = style.axes(ax, "column of the grid", "row of the grid")
+    sides = 6 if model.grid == "hexagonal" else 4
     angles = 2 * np.pi * (np.arange(sides) + 0.5) / sides
     corners = np.column_stack([np.cos(angles), np.sin(angles)]) / (2 * np.cos(np.pi / sides))
     cells = PolyCollection(

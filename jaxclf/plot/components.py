@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted
+from jaxclf.data import Data
+from jaxclf.fitting import Fitted
+from jaxclf.inspection import spectra
 from jaxclf.io.images import Compression
 from jaxclf.plot import space, style
-from jaxclf.theory import spectra
 
 
 def principal_axes(fitted: Fitted, data: Data, *, ax: Axes | None = None) -> Axes:
@@ -40,10 +40,8 @@ def convergence(result: spectra.Diagnostics, *, label: Any = None, ax: Axes | No
     """Each output's angle to its exact axis, step by step; with a `label`, only the largest."""
     if result.history is None:
         raise ValueError("This picture needs a history. Fit the rule with history=True.")
-    ax, angles = (
-        style.axes(ax, "step", "angle to the exact axis, degrees"),
-        result.history["angles"],
-    )
+    ax = style.axes(ax, "step", "angle to the exact axis, degrees")
+    angles = result.history["angles"]
     ax.set_yscale("log")
     each = {f"PC{i + 1}": values for i, values in enumerate(angles.T)}
     for name, values in (each if label is None else {label: angles.max(axis=1)}).items():
@@ -86,7 +84,7 @@ def basis_images(result: Compression, *, ax: Axes | None = None) -> Axes:
     """The components of a grey image's blocks, as masks with zero in mid-grey; or its codebook."""
     if (side := result.tiling.block) is None:
         raise ValueError("Basis images need blocks. For bands, see component_images.")
-    state = result.fitted.model.final_state(result.fitted.state)
+    state = result.fitted.final_state
     if result.codes.ndim == 2:
         rows, name = result.fitted.undone(state.centers) / result.peak, "centers"
     else:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from jaxclf.core.model import Probabilistic
+from jaxclf.core import Probabilistic
+from jaxclf.data import Data
 from jaxclf.fitting import checks
-from jaxclf.fitting.data import Data
 from jaxclf.plot import style
 from jaxclf.study.cross_validation import CrossValidation
 from jaxclf.theory.boundaries import rule_of

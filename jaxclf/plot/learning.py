@@ -8,11 +8,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from jaxclf.fitting.cells import listed
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted, require_fitted
+from jaxclf.data import Data, listed
+from jaxclf.fitting import Fitted, require_fitted
+from jaxclf.inspection.pruning import METHODS, Pruning
 from jaxclf.plot import space, style
-from jaxclf.study.pruning import METHODS, Pruning
 from jaxclf.theory.boundaries import boundary
 
 _USUAL = ("loss", "validation_loss"), ("mistakes", "errors"), ("criterion",)
@@ -45,7 +44,7 @@ def history(fitted: Fitted, *names: str, label: Any = None, ax: Axes | None = No
 def separating_lines(fitted: Fitted, data: Data, *, ax: Axes | None = None) -> Axes:
     """A linear rule's line on two columns at each epoch's end, and in black the one returned."""
     entries = require_fitted(fitted).history
-    if fitted.model.degree != 1 or len(fitted.classes) != 2:
+    if getattr(fitted.model, "degree", None) != 1 or len(fitted.classes) != 2:
         raise ValueError("This picture needs a linear rule for two classes, such as Perceptron.")
     ax = space.points(fitted, data, ax)
     epochs = entries["epoch"]

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
+from jaxclf.inspection.discriminants import FisherScore
 from jaxclf.plot import style
-from jaxclf.study.comparison import LEVEL, Comparison
-from jaxclf.study.estimates import Estimate
+from jaxclf.study.comparison import Comparison
+from jaxclf.study.inference import LEVEL, Estimate
 from jaxclf.study.sweeps import Sweep
-from jaxclf.theory.discriminants import FisherScore
 
 _MOST_NUMBERED = 12  # rows or columns of a matrix whose cells have room for numbers
 _MOST_TICKS = 30
@@ -58,14 +58,14 @@ def contributions(score: FisherScore, x: Any, most: int = 12, *, ax: Axes | None
 
 def confusion(result: Any, *, ax: Axes | None = None) -> Axes:
     """The matrix of an evaluation, a cross-validation or a bootstrap, shaded by row."""
-    table, stakes = result.confusion, result.stakes
-    ax = style.axes(ax, "predicted class" if stakes.costs is None else "action", "true class")
+    table, cost_table = result.confusion, result.cost_table
+    ax = style.axes(ax, "predicted class" if cost_table.costs is None else "action", "true class")
     sizes = table.sum(axis=1, keepdims=True)
     shares = table / np.where(sizes > 0, sizes, 1)
     image = ax.imshow(shares, "Greys", vmin=0, vmax=1, aspect="auto")
     _color_bar(ax, image, label="share of the true class", format=PercentFormatter(1))
-    _label(ax.xaxis, stakes.actions)
-    _label(ax.yaxis, stakes.classes)
+    _label(ax.xaxis, cost_table.actions)
+    _label(ax.yaxis, cost_table.classes)
     if max(table.shape) <= _MOST_NUMBERED:
         for (k, d), count in np.ndenumerate(table):
             shade = "white" if shares[k, d] > 0.55 else "black"

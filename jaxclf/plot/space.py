@@ -8,12 +8,11 @@ from matplotlib.colors import ListedColormap
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from jaxclf.fitting import checks
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted
+from jaxclf.data import Data
+from jaxclf.fitting import Fitted, checks
+from jaxclf.inspection.discriminants import gaussian_parameters
 from jaxclf.plot import style
 from jaxclf.theory.boundaries import rule_of, training_priors
-from jaxclf.theory.discriminants import gaussian_parameters
 
 _PIXELS = 400
 
@@ -113,10 +112,8 @@ def densities(
 ) -> Axes:
     """π_k L_k(x) for Gaussian classes on one column, and the points where the decision changes."""
     rule = rule_of(source)
-    ax, (means, covariances) = (
-        style.axes(ax, names(rule, 1)[0], "prior × density"),
-        gaussian_parameters(rule),
-    )
+    ax = style.axes(ax, names(rule, 1)[0], "prior × density")
+    (means, covariances) = gaussian_parameters(rule)
     weights = (
         training_priors(rule)
         if priors is None

@@ -46,10 +46,8 @@ def critical_difference(result: Ranking, *, ax: Axes | None = None) -> Axes:
         ax.plot(ends, [0.5 * (i + 1)] * 2, color=style.color(0), linewidth=4, zorder=3)
     for i, (name, rank) in enumerate(ranks.items()):
         left = i < half
-        depth, edge = (
-            0.5 * len(groups) + 1 + (i if left else count - 1 - i),
-            0.8 if left else count + 0.2,
-        )
+        depth = 0.5 * len(groups) + 1 + (i if left else count - 1 - i)
+        edge = 0.8 if left else count + 0.2
         ax.plot([rank, rank, edge], [0, depth, depth], color="black", linewidth=0.9)
         ax.text(
             edge,

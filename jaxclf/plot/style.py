@@ -7,7 +7,7 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxclf.fitting.report import plain
+from jaxclf.results.report import plain
 
 # Okabe and Ito's palette, which readers with any common color blindness can tell apart.
 _COLORS = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000"

@@ -4,12 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxclf.core import columns
-from jaxclf.core.batch import Batch
-from jaxclf.core.columns import Column
-from jaxclf.core.loops.once import MomentModel, MomentState
-from jaxclf.core.model import Transformer
-from jaxclf.core.status import Status, first_of
+from jaxclf.core import Batch, Column, Status, Transformer, columns, first_of
+from jaxclf.loops import MomentModel, MomentState
 
 
 class Impute(MomentModel, Transformer):

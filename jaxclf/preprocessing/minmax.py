@@ -3,10 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.core.batch import Batch
-from jaxclf.core.model import State
-from jaxclf.core.spread import Seen
-from jaxclf.core.status import Status, first_of
+from jaxclf.core import Batch, State, Status, first_of
+from jaxclf.numerics import Seen
 from jaxclf.preprocessing.standardize import Scaler
 
 
@@ -20,15 +18,9 @@ class MinMaxState(State):
 class MinMax(Scaler):
     """(x - min) / (max - min). New rows may fall outside [0, 1]."""
 
-    @property
-    def needs_only_extremes(self) -> bool:
-        """Whether a row of least values and one of greatest give the same fit as all the rows."""
-        return self.inherits(MinMax, "init", "step", "loop", "fit")
-
     def init(self, key: Array, batch: Batch) -> MinMaxState:
-        return MinMaxState(
-            Seen.of(batch.unlabeled().replace(weight=0 * batch.weight)), batch.levels
-        )
+        no_rows = batch.unlabeled().take(jnp.full(1, -1))
+        return MinMaxState(Seen.of(no_rows), batch.levels)
 
     def step(self, state: MinMaxState, batch: Batch) -> MinMaxState:
         seen = state.seen.widen(batch.unlabeled())
@@ -38,7 +30,7 @@ class MinMax(Scaler):
         )
         return state.replace(seen=seen, status=status)
 
-    def woken(self, state: MinMaxState, batch: Batch) -> MinMaxState:
+    def with_new_spread(self, state: MinMaxState, batch: Batch) -> MinMaxState:
         seen, new = state.seen, Seen.of(batch)
         low = jnp.where(jnp.isfinite(seen.low), seen.low, new.low)  # the earlier rows stay at zero
         high = low + jnp.maximum(new.high - low, low - new.low)

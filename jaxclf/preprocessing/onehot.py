@@ -2,10 +2,8 @@
 
 from jax import Array
 
-from jaxclf.core.batch import Batch
-from jaxclf.core.columns import Column, expand
-from jaxclf.core.loops.once import OnePass
-from jaxclf.core.model import State, Transformer
+from jaxclf.core import Batch, Column, State, Transformer, expand
+from jaxclf.loops import OnePass
 
 
 class OneHotState(State):

@@ -5,14 +5,10 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.core import columns
-from jaxclf.core.arithmetic import reciprocal
-from jaxclf.core.batch import Batch
-from jaxclf.core.loops.once import OnePass
-from jaxclf.core.model import State, Transformer
-from jaxclf.core.moments import Moments
-from jaxclf.core.precision import derived
-from jaxclf.core.spread import Spread
+from jaxclf.backend import derived
+from jaxclf.core import INVARIANT, Batch, State, Transformer, columns, reciprocal
+from jaxclf.loops import OnePass
+from jaxclf.numerics import Spread
 
 
 class Scaler(OnePass, Transformer):
@@ -24,10 +20,7 @@ class Scaler(OnePass, Transformer):
     takes_missing = True
     takes_categories = True
     rescales = True
-
-    @property
-    def invariances(self) -> frozenset[str]:
-        return frozenset({"origin", "scale", "units"})
+    invariances = INVARIANT
 
     def extent(self, state: Any) -> tuple[Array, Array]:
         """Each column's origin and width."""
@@ -68,26 +61,6 @@ class StandardizeState(State):
 class Standardize(Scaler):
     """(x - mean) / standard deviation, with the divisor n - 1 as in R's `scale`."""
 
-    form = "diagonal"
-    maps_moments = True
-
-    @property
-    def needs_only_moments(self) -> bool:
-        """Whether `from_moments` stands for its fit."""
-        return self.maps_moments
-
-    def features(self, batch: Batch) -> Batch:
-        """The rows whose moments it needs."""
-        return batch
-
-    def from_moments(self, moments: Moments, levels: tuple[int, ...]) -> StandardizeState:
-        """The state of rows with these moments."""
-        spread = Spread(
-            moments if moments.form == "diagonal" else moments.pooled().diagonal(),
-            jnp.ones_like(moments.mean[0]),
-        )
-        return StandardizeState(spread, levels, status=spread.status)
-
     def init(self, key: Array, batch: Batch) -> StandardizeState:
         return StandardizeState(Spread.empty(batch), batch.levels)
 
@@ -95,8 +68,8 @@ class Standardize(Scaler):
         spread = state.spread.merge(batch)
         return state.replace(spread=spread, status=spread.status)
 
-    def woken(self, state: StandardizeState, batch: Batch) -> StandardizeState:
-        return state.replace(spread=state.spread.woken(batch))
+    def with_new_spread(self, state: StandardizeState, batch: Batch) -> StandardizeState:
+        return state.replace(spread=state.spread.with_new_spread(batch))
 
     def extent(self, state: StandardizeState) -> tuple[Array, Array]:
         return state.mean, state.deviation

@@ -5,10 +5,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.core.batch import Batch
-from jaxclf.core.loops.online import Online
-from jaxclf.core.loops.progress import OnlineState
-from jaxclf.core.nearest import Quantizer
+from jaxclf.core import Batch
+from jaxclf.loops import Online, OnlineState
 from jaxclf.prototypes.starts import Started
 
 
@@ -27,7 +25,7 @@ class CodebookState(OnlineState):
         return self.weights
 
 
-class Competitive(Started, Online, Quantizer):
+class Competitive(Started, Online):
     """An online rule in which centers compete for each row."""
 
     def usable(self, state: Any) -> Array:

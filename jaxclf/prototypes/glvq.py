@@ -5,15 +5,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from jaxclf.core.arithmetic import ratio
-from jaxclf.core.batch import Batch
-from jaxclf.core.control import rows_of
-from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.record import Real
-from jaxclf.core.schedules import Annealed, Rate
-from jaxclf.core.spread import Spread
+from jaxclf.core import Annealed, Batch, Rate, Real, first_least, ratio
+from jaxclf.loops import stochastic
+from jaxclf.numerics import Spread
 from jaxclf.prototypes.supervised import PrototypeClassifier, PrototypeState
 
 
@@ -50,8 +46,8 @@ class GLVQ(PrototypeClassifier):
 
     def validate(self) -> None:
         super().validate()
-        self.require_choice("activation", "identity", "logistic")
-        self.require_range("slope", 0)
+        self._require_choice("activation", "identity", "logistic")
+        self._require_range("slope", 0)
 
     def default_rate(self, state: GLVQState) -> Rate:
         return Annealed(0.03 * state.spread.total)
@@ -63,24 +59,11 @@ class GLVQ(PrototypeClassifier):
     def absorb(self, state: GLVQState, batch: Batch) -> GLVQState:
         return super().absorb(state, batch).replace(spread=state.spread.merge(batch))
 
-    def squared_length(self, weights: Any, differences: Array) -> Array:
-        """[n] |x - c|² under the model's metric."""
-        return jnp.sum(differences**2, axis=1)
-
     def cost(self, weights: Any, state: GLVQState, batch: Batch) -> Array:
         """The mean of f(μ) over the rows."""
-        gaps = lax.stop_gradient(self.distances(state, batch.x))
-        own, centers = (
-            state.labels[None] == batch.y[:, None],
-            state.replace(weights=weights).centers,
-        )
-
-        def to_nearest(among: Array) -> Array:
-            index = lax.argmin(jnp.where(among, gaps, np.inf), 1, np.int32)
-            differences = jnp.where(state.seen.varied[None], batch.x - rows_of(centers, index), 0)
-            return self.squared_length(weights, differences)
-
-        right, wrong = to_nearest(own), to_nearest(~own)
+        distances = self.distances(state.replace(weights=weights), batch.x)
+        own = state.labels[None] == batch.y[:, None]
+        right, wrong = _least(distances, own), _least(distances, ~own)
         mu = ratio(right - wrong, right + wrong)
         costs = jax.nn.sigmoid(self.slope * mu) if self.activation == "logistic" else mu
         return jnp.where(jnp.any(~own & state.placed[None], axis=1), costs, 0) @ batch.shares()
@@ -92,3 +75,10 @@ class GLVQ(PrototypeClassifier):
 
     def observe(self, state: GLVQState, batch: Batch) -> dict[str, Any]:
         return super().observe(state, batch) | {"cost": self.cost(state.weights, state, batch)}
+
+
+def _least(distances: Array, among: Array) -> Array:
+    """[n] the least of each row's marked distances; zero if it has none."""
+    nearest = first_least(jnp.where(among, distances, np.inf).T)
+    chosen = np.arange(among.shape[1], dtype=np.int32)[None] == nearest[:, None]
+    return jnp.sum(jnp.where(chosen & jnp.isfinite(distances), distances, 0), axis=1)

@@ -6,14 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.core.arithmetic import ratio, safe_sqrt
-from jaxclf.core.batch import Batch
-from jaxclf.core.control import in_blocks
-from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.nearest import nearest, rows_at_once, squared_distances
-from jaxclf.core.precision import derived
-from jaxclf.core.schedules import Annealed, Rate, rate_at
-from jaxclf.core.spread import Seen, Spread
+from jaxclf.backend import derived
+from jaxclf.core import Annealed, Batch, Rate, rate_at, ratio, safe_sqrt
+from jaxclf.loops import stochastic
+from jaxclf.numerics import Seen, Spread
 from jaxclf.prototypes.glvq import GLVQ, GLVQState
 
 
@@ -51,7 +47,7 @@ class GMLVQ(GLVQ):
 
     def validate(self) -> None:
         super().validate()
-        self.require_rate("metric_rate")
+        self._require_rate("metric_rate")
 
     def init(self, key: Array, batch: Batch) -> GMLVQState:
         first, seen = self.first_prototypes(key, batch), Seen.of(batch)
@@ -62,23 +58,13 @@ class GMLVQ(GLVQ):
     def with_centers(self, state: Any, centers: Array) -> Any:
         return state.replace(weights=(centers, state.weights[1]))
 
-    def squared_length(self, weights: Any, differences: Array) -> Array:
-        return jnp.sum((differences @ weights[1].T) ** 2, axis=1)
-
-    def gaps(self, weights: Any, seen: Seen, x: Array) -> Array:
-        return squared_distances(*(_mapped(weights, seen, rows) for rows in (x, weights[0])))
-
-    def nearest_prototype(self, state: GMLVQState, x: Array) -> Array:
-        centers = self.transform(state, state.centers)
-
-        def assign(rows: Array) -> Array:
-            return nearest(self.transform(state, rows), centers, state.placed)
-
-        return in_blocks(assign, x, rows_at_once(*centers.shape))
-
     def transform(self, state: GMLVQState, x: Array) -> Array:
         """[n, p] the rows in a space where the learned distance is Euclidean."""
-        return _mapped(state.weights, state.seen, x)
+        origin = jnp.where(state.seen.varied, state.seen.low, 0)
+        return super().embedded(state, x - origin[None]) @ state.weights[1].T
+
+    def embedded(self, state: GMLVQState, x: Array) -> Array:
+        return self.transform(state, x)
 
     @stochastic
     def step(self, state: GMLVQState, batch: Batch, rate: Array) -> Any:
@@ -86,13 +72,6 @@ class GMLVQ(GLVQ):
         (centers, omega), slopes = state.weights, jax.grad(self.cost)(state.weights, state, batch)
         omega -= rate_at(self.metric_rate, state.steps, state.epochs, state.horizon) * slopes[1]
         return centers - rate * slopes[0], _of_unit_trace(omega, state.seen)
-
-
-def _mapped(weights: Any, seen: Seen, x: Array) -> Array:
-    return (
-        jnp.where(seen.varied[None], x - jnp.where(seen.varied, seen.low, 0)[None], 0)
-        @ weights[1].T
-    )
 
 
 def _of_unit_trace(omega: Array, seen: Seen) -> Array:

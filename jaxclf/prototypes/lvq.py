@@ -1,18 +1,11 @@
 """Kohonen's learning vector quantization."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from jaxclf.core.arithmetic import first_least
-from jaxclf.core.batch import Batch
-from jaxclf.core.control import apart, at, put
-from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.record import Real
-from jaxclf.core.schedules import Annealed, Rate
-from jaxclf.core.status import Status
+from jaxclf.core import Annealed, Batch, Rate, Real, Status, first_least
+from jaxclf.loops import row_by_row, stochastic
 from jaxclf.prototypes.supervised import PrototypeClassifier, PrototypeState
 
 _RUNAWAY = 1e3  # times the widest column's range
@@ -52,9 +45,9 @@ class LVQ(PrototypeClassifier):
 
     def validate(self) -> None:
         super().validate()
-        self.require_choice("rule", "lvq1", "olvq1", "lvq2.1", "lvq3")
-        self.require_range("window", 0, 1)
-        self.require_range("epsilon", 0, 1)
+        self._require_choice("rule", "lvq1", "olvq1", "lvq2.1", "lvq3")
+        self._require_range("window", 0, 1)
+        self._require_range("epsilon", 0, 1)
 
     @property
     def usual_steps(self) -> int:
@@ -79,36 +72,24 @@ class LVQ(PrototypeClassifier):
         return [(reach(now) > _RUNAWAY * reach(known), Status.DIVERGED)]
 
     @stochastic
-    def step(self, state: PrototypeState, batch: Batch, rate: Array) -> tuple[Array, Array]:
-        """The rule for each row in turn."""
+    @row_by_row
+    def step(self, state: PrototypeState, x: Array, y: Array, rate: Array) -> tuple[Array, Array]:
+        """c_j ← c_j + a_j s_j (x - c_j), where s_j is 1 to attract c_j, -1 to repel it, or 0."""
+        s = self.signs(self.distances(state, x[None])[0], state.labels == y)
+        a = jnp.minimum(state.memory, rate) if self.rule == "olvq1" else rate
+        centers = state.centers + (a * s)[:, None] * (x[None] - state.centers)
+        return centers, jnp.minimum(a / (1 + s * a), rate) if self.rule == "olvq1" else state.memory
 
-        def one(now: tuple[Array, Array], row: tuple[Array, ...]) -> tuple[Any, None]:
-            (centers, rates), (x, y, weight) = now, row
-            gaps = self.distances(state.replace(weights=centers), x[None])[0]
-            rates = jnp.minimum(rates, rate) if self.rule == "olvq1" else rates
-            for i, sign in self._moves(gaps, state.labels, y):
-                center, sign = at(centers, i), jnp.where(weight > 0, sign, 0)
-                a = at(rates, i) if self.rule == "olvq1" else rate
-                centers = put(centers, i, center + a * sign * (x - center))
-                if self.rule == "olvq1":
-                    rates = put(rates, i, jnp.minimum(a / (1 + sign * a), rate))
-            return (centers, rates), None
-
-        return lax.scan(one, (state.centers, state.memory), (batch.x, batch.y, batch.weight))[0]
-
-    def _moves(self, gaps: Array, labels: Array, y: Array) -> list[tuple[Array, Array]]:
-        """The prototypes that may move, each with 1 if it is attracted and -1 if it is repelled."""
-
-        def nearest(gaps: Array) -> tuple[Array, Array]:
-            i = first_least(gaps)
-            return i, jnp.where(at(labels, i) == y, 1, -1).astype(gaps.dtype)
-
-        first, sign = nearest(gaps := apart(gaps))
+    def signs(self, distances: Array, right: Array) -> Array:
+        """[m] s, from a row's squared distances and marks on the prototypes of its class."""
+        index = np.arange(len(right), dtype=np.int32)
+        sign = jnp.where(right, 1, -1).astype(distances.dtype)
+        first = index == first_least(distances)
         if self.rule in ("lvq1", "olvq1"):
-            return [(first, sign)]
-        others = jnp.where(np.arange(len(gaps), dtype=np.int32) == first, np.inf, gaps)
-        second, other_sign = nearest(others)
-        within = gaps.min() * (1 + self.window) > others.min() * (1 - self.window)
-        both = jnp.where((sign + other_sign == 2) & (self.rule == "lvq3"), self.epsilon, 0)
-        share = jnp.where((sign != other_sign) & within, 1, both)
-        return [(first, share * sign), (second, jnp.where(second == first, 0, share * other_sign))]
+            return jnp.where(first, sign, 0)
+        others = jnp.where(first, np.inf, distances)
+        pair = first | (index == first_least(others))
+        within = distances.min() * (1 + self.window) > others.min() * (1 - self.window)
+        both = jnp.where(jnp.all(right | ~pair) & (self.rule == "lvq3"), self.epsilon, 0)
+        just_one = jnp.any(pair & right) & jnp.any(pair & ~right)
+        return jnp.where(pair, jnp.where(just_one & within, 1, both) * sign, 0)

@@ -5,14 +5,9 @@ import dataclasses
 import jax.numpy as jnp
 from jax import Array
 
-from jaxclf.core.arithmetic import class_sums, reciprocal
-from jaxclf.core.batch import Batch
-from jaxclf.core.control import rows_of
-from jaxclf.core.draws import seed_of
-from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.nearest import nearest
-from jaxclf.core.record import Real
-from jaxclf.core.schedules import Rate
+from jaxclf.core import Batch, Rate, Real, reciprocal, rows_of
+from jaxclf.loops import stochastic
+from jaxclf.numerics import class_sums, seed_of
 from jaxclf.prototypes.competitive import CodebookState, Competitive
 from jaxclf.prototypes.starts import refill
 
@@ -39,16 +34,10 @@ class OnlineKMeans(Competitive):
     history: bool = False
     active: Real | None = dataclasses.field(default=None, kw_only=True)
 
-    size = "k"
-
     def validate(self) -> None:
         super().validate()
-        self.require_count("k")
-        self.require_start("k-means++", "random")
-
-    @property
-    def least_rows(self) -> int:
-        return self.k
+        self._require_count("k")
+        self._require_start("k-means++", "random")
 
     def default_rate(self, state: CodebookState) -> Rate:
         return 1.0
@@ -59,7 +48,7 @@ class OnlineKMeans(Competitive):
         return self.first_state(key, batch, centers, CodebookState, placed=placed, memory=counts)
 
     def absorb(self, state: CodebookState, batch: Batch) -> CodebookState:
-        batch, wanted = batch.masked(), self.in_use(self.k)
+        batch, wanted = batch.masked(), self._in_use(self.k)
         choose = self.drawn(state.seed[-1], batch)
         centers, lacking = refill(state.centers, state.placed, wanted, batch, choose)
         return state.replace(weights=centers, placed=wanted & ~lacking)
@@ -67,7 +56,7 @@ class OnlineKMeans(Competitive):
     @stochastic
     def step(self, state: CodebookState, batch: Batch, rate: Array) -> tuple[Array, Array]:
         """Each winner moves toward the mean of the rows that it wins."""
-        winners, weight = nearest(batch.x, state.centers, state.placed), batch.weight[:, None]
+        winners, weight = self.winners(state, batch.x), batch.weight[:, None]
         won = class_sums(weight, winners, self.k)[:, 0]
         pulls = class_sums(weight * (batch.x - rows_of(state.centers, winners)), winners, self.k)
         counts = state.memory + won

@@ -7,23 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import ratio, reciprocal, safe_sqrt
-from jaxclf.core.axes import Scatter
-from jaxclf.core.batch import Batch
-from jaxclf.core.control import rows_of
-from jaxclf.core.draws import seed_of
-from jaxclf.core.loops.progress import stochastic
-from jaxclf.core.nearest import nearest, squared_distances
-from jaxclf.core.record import Real
-from jaxclf.core.schedules import Annealed, Rate
+from jaxclf.core import Annealed, Batch, Rate, Real, ratio, reciprocal, rows_of, safe_sqrt
+from jaxclf.loops import stochastic
+from jaxclf.numerics import Scatter, clusters_of, seed_of, squared_distances
 from jaxclf.prototypes.competitive import CodebookState, Competitive
-from jaxclf.prototypes.kmeans import assign
 
 MOST_UNITS = 250_000
 
 
 class MapState(CodebookState):
-    """`weights` is [p, units], so that one instruction serves several units."""
+    """`weights` is [p, units]."""
 
     @property
     def centers(self) -> Array:
@@ -71,15 +64,15 @@ class SOM(Competitive):
         super().__post_init__()
 
     def validate(self) -> None:
-        self.require_counts("shape")
+        self._require_counts("shape")
         if len(self.shape) != 2 or self.units > MOST_UNITS:
             self._refuse("shape", f"(rows, columns), with at most {MOST_UNITS:,} units")
         super().validate()
-        self.require_choice("grid", "rectangular", "hexagonal")
-        self.require_start("pca", "random")
+        self._require_choice("grid", "rectangular", "hexagonal")
+        self._require_start("pca", "random")
         for name in "radius", "final_radius":
             if getattr(self, name) is not None:
-                self.require_range(name, 1e-3, 1e6)
+                self._require_range(name, 1e-3, 1e6)
 
     @property
     def units(self) -> int:
@@ -130,28 +123,15 @@ class SOM(Competitive):
         """c ← c + a_t h (x - c), averaged over the rows."""
         if self.batch_size is None:
             return state.weights + rate * self._to_weighted_means(state, batch).T
-        if len(batch.x) > 1:
-            winners = nearest(batch.x, state.centers, state.placed)
-            h, origin = (
-                self.neighborhood(state, winners) * batch.shares()[:, None],
-                state.centers[0],
-            )
-            pulls = (batch.x - origin[None]).T @ h - (state.weights - origin[:, None]) * h.sum(0)[
-                None
-            ]
-            return state.weights + rate * pulls
-        gaps = batch.x.T - state.weights
-        winner = lax.argmin(jnp.sum(gaps**2, axis=0, keepdims=True), 1, np.int32)
-        return state.weights + rate * self.neighborhood(state, winner) * gaps
+        h = self.neighborhood(state, self.winners(state, batch.x)) * batch.shares()[:, None]
+        x, c = batch.x - batch.x[:1], state.weights - batch.x[:1].T  # so that no digits cancel
+        return state.weights + rate * (x.T @ h - c * h.sum(axis=0, keepdims=True))
 
     def _to_weighted_means(self, state: CodebookState, batch: Batch) -> Array:
         """Σ h (x - c) / Σ h for each unit, from the sums of the rows that each unit wins."""
-        classes, offsets = (
-            assign(state.centers, state.placed, batch),
-            state.centers - state.centers[:1],
-        )
+        clusters, offsets = clusters_of(self, state, batch), state.centers - state.centers[:1]
         h = self.neighborhood(state, jnp.arange(self.units, dtype=np.int32))
-        mass = h @ classes.sizes
-        pulls = h @ (classes.pulls + classes.sizes[:, None] * offsets) - mass[:, None] * offsets
+        mass = h @ clusters.sizes
+        pulls = h @ (clusters.offsets + clusters.sizes[:, None] * offsets) - mass[:, None] * offsets
         least = float(jnp.finfo(mass.dtype).tiny) ** 0.5
         return pulls * reciprocal(jnp.where(mass > least, mass, 0))[:, None]

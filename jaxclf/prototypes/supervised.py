@@ -1,20 +1,14 @@
 """What LVQ and its relatives share: prototypes that belong to classes, and where they begin."""
 
-import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import first_least, ratio
-from jaxclf.core.batch import Batch
-from jaxclf.core.control import any_lane, apart, at, in_blocks, put, select
-from jaxclf.core.draws import pick, seed_of, uniform
-from jaxclf.core.model import Classifier
-from jaxclf.core.nearest import gaps_to, squared_distances
-from jaxclf.core.record import is_ours
-from jaxclf.core.spread import Seen
+from jaxclf.backend import any_lane, map_rows
+from jaxclf.core import Batch, Classifier, at, put, ratio, select
+from jaxclf.numerics import distances_to, least_by_class, nearest_rows, pick, seed_of, uniform
 from jaxclf.prototypes.competitive import CodebookState, Competitive
 
 _NEIGHBORS = 5
@@ -39,9 +33,9 @@ class PrototypeClassifier(Classifier, Competitive):
 
     def validate(self) -> None:
         super().validate()
-        self.require_count("prototypes", 2)
-        self.require_start("neighbors")
-        labels = self.fields()["labels"]
+        self._require_count("prototypes", 2)
+        self._require_start("neighbors")
+        labels = self.hyperparameters()["labels"]
         if (labels is None) != (self.given is None) or np.size(labels) not in (1, self.units):
             raise ValueError(
                 f"{type(self).__name__} takes given prototypes as `start`, together with "
@@ -50,11 +44,11 @@ class PrototypeClassifier(Classifier, Competitive):
 
     @property
     def units(self) -> int:
-        return self.fields()["prototypes"]
+        return self.hyperparameters()["prototypes"]
 
     def first_prototypes(self, key: Array, batch: Batch) -> dict[str, Array]:
         """The first `weights`, `labels` and `placed`."""
-        m, k, given = self.units, batch.classes, self.fields()["labels"]
+        m, k, given = self.units, batch.classes, self.hyperparameters()["labels"]
         if m < k or (given is not None and set(given) != set(range(k))):
             raise ValueError(
                 f"{type(self).__name__} needs a prototype for each of the {k} classes. "
@@ -62,10 +56,8 @@ class PrototypeClassifier(Classifier, Competitive):
             )
         if given is not None:
             return {"weights": self.given, "labels": jnp.int32(given), "placed": jnp.ones(m, bool)}
-        labels, zeros = (
-            _dealt(batch.class_weights(), m),
-            jnp.zeros((m, len(batch.x.T)), batch.x.dtype),
-        )
+        labels = _dealt(batch.class_weights(), m)
+        zeros = jnp.zeros((m, len(batch.levels)), batch.x.dtype)
         placed = batch.present_classes()[labels]
         centers = _on_rows(seed_of(key), zeros, labels, placed, batch.masked())
         return {"weights": centers, "labels": labels, "placed": placed}
@@ -80,21 +72,9 @@ class PrototypeClassifier(Classifier, Competitive):
         """The state with other prototypes."""
         return state.replace(weights=centers)
 
-    def gaps(self, weights: Any, seen: Seen, x: Array) -> Array:
-        """[n, m] squared distances under these weights, over the columns with spread."""
-        return squared_distances(*(jnp.where(seen.varied[None], each, 0) for each in (x, weights)))
-
-    def distances(self, state: Any, x: Array) -> Array:
-        return jnp.where(state.placed[None], self.gaps(state.weights, state.seen, x), np.inf)
-
-    def encode(self, state: Any, x: Array) -> Array:
-        if is_ours(self.gaps):
-            return self.nearest_prototype(state, x)
-        return first_least(self.distances(state, x).T)
-
-    def nearest_prototype(self, state: Any, x: Array) -> Array:
-        """[n] indices, found more quickly than from all the `gaps`."""
-        return super().encode(state, x)
+    def embedded(self, state: Any, x: Array) -> Array:
+        """The rows, with zeros in the columns without spread."""
+        return jnp.where(state.seen.varied[None], x, 0)
 
     def predict(self, state: Any, x: Array) -> Array:
         """[n] the class index of the nearest prototype."""
@@ -105,12 +85,10 @@ class PrototypeClassifier(Classifier, Competitive):
         k, largest = len(state.seen.classes), jnp.finfo(x.dtype).max
 
         def least(rows: Array) -> Array:
-            gaps = jnp.minimum(self.gaps(state.weights, state.seen, rows), largest)
-            # A minimum's gradient compares it with its terms, which must not be worked out twice.
-            gaps = apart(jnp.where(state.placed[:, None], gaps.T, np.inf))
-            return -jnp.full((k, len(rows)), np.inf, x.dtype).at[state.labels].min(gaps).T
+            distances = jnp.minimum(self.distances(state, rows), largest)
+            return least_by_class(jnp.where(state.placed[None], distances, np.inf), state.labels, k)
 
-        return in_blocks(least, x, 2**18 // self.units)
+        return -map_rows(least, x, 4 * self.units)
 
     def observe(self, state: Any, batch: Batch) -> dict[str, Any]:
         wrong = self.predict(state, batch.x) != batch.y
@@ -162,18 +140,8 @@ def _on_rows(seed: Array, centers: Array, labels: Array, wanted: Array, batch: B
 def _borne_out(row: Array, batch: Batch) -> Array:
     """Whether a row's class wins the vote of its nearest neighbors, its own copies included."""
     weight = put(batch.weight, row, jnp.maximum(at(batch.weight, row) - 1, 0))
-    gaps = jnp.where(weight > 0, gaps_to(batch.x, at(batch.x, row)), np.inf)
-
-    width = math.isqrt(len(gaps) - 1) + 1  # only the block of a row that is taken is read again
-    blocks = jnp.pad(gaps, (0, -len(gaps) % width), constant_values=np.inf).reshape(-1, width)
-
-    def next_nearest(now: tuple[Array, Array], _: None) -> tuple[Any, tuple[Array, Array]]:
-        (blocks, least), i = now, first_least(now[1])  # `top_k` would sort all the rows
-        j = first_least(block := at(blocks, i))
-        rest = apart(put(block, j, np.array(np.inf, gaps.dtype)))
-        return (put(blocks, i, rest), put(least, i, rest.min())), (i * width + j, at(least, i))
-
-    rows, found = lax.scan(next_nearest, (blocks, blocks.min(axis=1)), length=_NEIGHBORS)[1]
+    distances = jnp.where(weight > 0, distances_to(batch.x, at(batch.x, row)), np.inf)
+    rows, found = nearest_rows(distances, _NEIGHBORS)
     weight = jnp.where(jnp.isfinite(found), weight[rows], 0)
     say = jnp.clip(_NEIGHBORS - (jnp.cumsum(weight) - weight), 0, weight)
     votes = batch.take(rows).replace(weight=say).class_weights()

@@ -1,5 +1,6 @@
 """k-means by transfers of single rows."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -7,13 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxclf.core.arithmetic import class_sums, first_least, ratio, reciprocal
-from jaxclf.core.batch import Batch
-from jaxclf.core.control import apart, at, in_blocks, put, rows_of
-from jaxclf.core.kernels import tight_scan
-from jaxclf.core.nearest import least_gaps, squared_distances
-from jaxclf.core.status import Status
-from jaxclf.prototypes.restarts import Partition, Partitioner, each_restart
+from jaxclf.backend import map_rows
+from jaxclf.core import Batch, Status, at, first_least, first_of, put, ratio, reciprocal, rows_of
+from jaxclf.loops import each_restart, scan_rows
+from jaxclf.numerics import class_sums, least_distances
+from jaxclf.prototypes.partition import Partition, Partitioner
 
 
 class _Means(NamedTuple):
@@ -61,35 +60,34 @@ class TransferKMeans(Partitioner):
 
     def validate(self) -> None:
         super().validate()
-        self.require_choice("rule", "best", "steepest", "nearest")
+        self._require_choice("rule", "best", "steepest", "nearest")
         if self.max_steps is not None:
-            self.require_count("max_steps")
+            self._require_count("max_steps")
 
     @property
     def passes(self) -> int:
         return self.max_steps or (100_000 if self.rule == "steepest" else 300)
 
     def remember(self, centers: Array, batch: Batch) -> Array:
-        return least_gaps(batch.x, centers, self.in_use(self.k))[1]
+        return least_distances(batch.x, centers, self._in_use(self.k))[1]
 
     def best_move(self, means: _Means, x: Array, weight: Array, own: Array) -> tuple[Array, Array]:
         """The class that one row should join, and by how much that lowers W."""
-        gaps, sizes = squared_distances(x[None], means.centers)[0], means.sizes
+        distances, sizes = self.distances(means, x[None])[0], means.sizes
         is_own = np.arange(self.k, dtype=np.int32) == own
         if self.rule == "nearest":
-            costs = jnp.where(sizes > 0, gaps, 0)
+            costs = jnp.where(sizes > 0, distances, 0)
         else:
-            costs = ratio(sizes * gaps, jnp.where(is_own, sizes - weight, sizes + weight))
-        costs = apart(costs)
-        leaving = jnp.sum(jnp.where(is_own & (means.members > 1), costs, 0))
-        joining = apart(jnp.where(is_own | ~self.in_use(self.k), np.inf, costs))
+            costs = ratio(sizes * distances, jnp.where(is_own, sizes - weight, sizes + weight))
+        leaving = jnp.where(at(means.members, own) > 1, at(costs, own), 0)
+        joining = jnp.where(is_own | ~self._in_use(self.k), np.inf, costs)
         # A gain within the rounding of the means is a tie, on which moves would cycle.
         size = jnp.sum(jnp.where(means.centers[0] != x, x * x, 0))
         noise = 4 * float(jnp.finfo(x.dtype).eps) * (4 * leaving + jnp.sqrt(size * leaving))
-        gain = leaving - joining.min()
+        best = first_least(joining)
+        gain = leaving - at(joining, best)
         helps = (gain > noise) & (weight > 0)
-        target = jnp.where(helps, first_least(joining), own)
-        return target, jnp.where(helps, weight * gain, 0)
+        return jnp.where(helps, best, own), jnp.where(helps, weight * gain, 0)
 
     @each_restart
     def step(self, run: Partition, batch: Batch) -> Partition:
@@ -97,24 +95,22 @@ class TransferKMeans(Partitioner):
         labels, rows = run.memory, (batch.x, batch.weight, run.memory)
         means = _Means.of(run.centers, labels, batch)
 
-        def gains(rows: Array) -> Array:
-            x, weight, own = rows[:, :-2], rows[:, -2], rows[:, -1].astype(np.int32)
-            return jax.vmap(self.best_move, (None, 0, 0, 0))(means, x, weight, own)[1]
+        def gains(rows: Any) -> Array:
+            return jax.vmap(functools.partial(self.best_move, means))(*rows)[1]
 
         if self.rule == "steepest":
-            table = jnp.column_stack([batch.x, batch.weight, labels.astype(batch.x.dtype)])
-            i = lax.argmax(in_blocks(gains, table, 2**20 // run.centers.size), 0, np.int32)
+            i = lax.argmax(map_rows(gains, rows, run.centers.size), 0, np.int32)
             means, target = _offer(self, means, [at(each, i) for each in rows])
             moved = put(labels, i, target)
         else:
-            means, moved = tight_scan(_offer, self, means, rows)
-        status = jnp.where(jnp.any(moved != labels), Status.NOT_CONVERGED.code, Status.OK.code)
+            means, moved = scan_rows(_offer, self, means, rows)
+        status = first_of((jnp.any(moved != labels), Status.NOT_CONVERGED))
         return run.replace(centers=means.centers, memory=moved, status=status)
 
     def measure(self, run: Partition, batch: Batch) -> Partition:
         means = _Means.of(run.centers, run.memory, batch)
-        gaps = batch.x - rows_of(means.centers, run.memory)
-        criterion = jnp.sum(batch.weight[:, None] * gaps * gaps)
+        d = batch.x - rows_of(means.centers, run.memory)
+        criterion = jnp.sum(batch.weight[:, None] * d * d)
         return run.replace(centers=means.centers, sizes=means.sizes, criterion=criterion)
 
 

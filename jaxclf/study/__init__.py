@@ -1,1 +1,1 @@
-"""Many fits at once: splits, the batching engine, and the estimates built on it."""
+"""Many fits at once, with a file for each kind of study."""

@@ -5,22 +5,16 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from jaxclf.core.decisions import Policy, charge
-from jaxclf.core.status import failed
-from jaxclf.fitting import checks, report
-from jaxclf.fitting.cases import with_note
-from jaxclf.fitting.checks import require_count
-from jaxclf.fitting.confusion import confusion_matrix, no_information_rate
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import cause
-from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.stakes import Stakes
-from jaxclf.fitting.tabular import Tabular
-from jaxclf.study.jobs import Chunk, Job
-from jaxclf.study.provenance import Provenance
-from jaxclf.study.scorers import Decisions
-from jaxclf.study.setting import Resources, Study
-from jaxclf.study.tallies import Failures, Table
+from jaxclf.core import Policy, charge, failed
+from jaxclf.data import Data, with_note
+from jaxclf.fitting import CostTable, cause, checks, require_count
+from jaxclf.results import report
+from jaxclf.results.confusion import confusion_matrix, no_information_rate
+from jaxclf.results.provenance import Provenance
+from jaxclf.results.tabular import Tabular, to_frame
+from jaxclf.study.engine import Chunk, Job
+from jaxclf.study.scoring import Decisions, Failures, Table
+from jaxclf.study.study import Resources, Study
 
 _ESTIMATES = ("apparent", "optimism_corrected", "leave_one_out", "e632", "e632_plus")
 
@@ -53,7 +47,7 @@ class Bootstrap(Tabular):
         copies: what became of the copies of a row, as in an `Estimate`.
     """
 
-    stakes: Stakes
+    cost_table: CostTable
     confusion: np.ndarray
     confusion_optimism: np.ndarray
     leave_one_out: float
@@ -64,15 +58,15 @@ class Bootstrap(Tabular):
     @property
     def apparent(self) -> float:
         """The error on the training rows."""
-        return self.stakes.total(self.confusion)
+        return self.cost_table.total(self.confusion)
 
     @property
     def optimism(self) -> float:
         """The mean of a replicate's error on all rows less that on its own draw."""
-        infinite = np.isinf(self.stakes.losses)
+        infinite = np.isinf(self.cost_table.losses)
         if np.any(self.confusion_optimism[infinite] != 0):  # some replicate paid that cost
             return np.inf
-        return self.stakes.total(self.confusion_optimism)
+        return self.cost_table.total(self.confusion_optimism)
 
     @property
     def optimism_corrected(self) -> float:
@@ -82,7 +76,7 @@ class Bootstrap(Tabular):
     @property
     def no_information(self) -> float:
         """The error that the rule would have if x said nothing about the class."""
-        return no_information_rate(self.confusion, self.stakes.losses)
+        return no_information_rate(self.confusion, self.cost_table.losses)
 
     @property
     def e632(self) -> float:
@@ -98,11 +92,11 @@ class Bootstrap(Tabular):
         """A row for each estimate."""
         errors = [getattr(self, name) for name in _ESTIMATES]
         return to_frame(
-            {"error" if self.stakes.costs is None else "cost": errors}, _ESTIMATES
+            {"error" if self.cost_table.costs is None else "cost": errors}, _ESTIMATES
         ).rename_axis("estimate")
 
     def __repr__(self) -> str:
-        show = report.percent if self.stakes.costs is None else report.number
+        show = report.percent if self.cost_table.costs is None else report.number
         rows = [(name, show(getattr(self, name))) for name in _ESTIMATES]
         text = f"Bootstrap of {self.failures.fits} replicates\n{report.table(rows)}"
         text += f"\n{self.failures} They are left out." if self.failures else ""
@@ -132,8 +126,8 @@ def bootstrap(
         raise TypeError("The bootstrap's estimates are of the error or a cost, and take no score.")
     study = Study(data, key, costs=costs, priors=priors, **options)
     model, plan = study.bind(model), study.replicates(replicates)
-    tally = _Tally(type(model.final).__name__, study.live, study.stakes, plan.count)
-    scorer = Decisions(Policy(study.stakes.costs, study.stakes.priors))
+    tally = _Tally(type(model.final).__name__, study.live, study.cost_table, plan.count)
+    scorer = Decisions(Policy(study.cost_table.costs, study.cost_table.priors))
     study.run([Job([model], plan, scorer, tally.collect)])
     result = tally.result(study.provenance, study.cases.copies if data.groups is None else None)
     result.failures.warn()
@@ -143,18 +137,18 @@ def bootstrap(
 class _Tally:
     """The sums over the replicates, which arrive chunk by chunk."""
 
-    def __init__(self, name: str, data: Data, stakes: Stakes, splits: int) -> None:
-        self.name, self.stakes, self.table = name, stakes, Table(1, splits)
+    def __init__(self, name: str, data: Data, cost_table: CostTable, splits: int) -> None:
+        self.name, self.cost_table, self.table = name, cost_table, Table(1, splits)
         self.y, self.weight = checks.require_labels(data), data.weight
         self.shares = self._shares(np.ones((1, len(data))))[0]
-        stakes.class_weights(np.bincount(self.y, self.weight, len(data.classes)))
-        self.apparent, self.optimism = np.zeros((2, *stakes.losses.shape))
+        cost_table.class_weights(np.bincount(self.y, self.weight, len(data.classes)))
+        self.apparent, self.optimism = np.zeros((2, *cost_table.losses.shape))
         self.omitted, self.charged = np.zeros((2, len(data)))
 
     def _shares(self, counts: np.ndarray) -> np.ndarray:
         """Each row's share of each draw; under priors, each class drawn has its prior."""
         weights = counts * self.weight
-        if (priors := self.stakes.priors) is not None:
+        if (priors := self.cost_table.priors) is not None:
             sizes = np.array([np.bincount(self.y, row, len(priors)) for row in weights])
             weights *= (priors / np.where(sizes > 0, sizes, np.inf))[:, self.y]
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
@@ -162,15 +156,13 @@ class _Tally:
 
     def collect(self, chunk: Chunk) -> None:
         self.table.collect(chunk)
-        decided, counts, shape = (
-            chunk.results["decisions"][0],
-            chunk.splits.counts,
-            self.apparent.shape,
-        )
+        decided = chunk.results["decisions"][0]
+        counts = chunk.splits.counts
+        shape = self.apparent.shape
         status = chunk.results["status"][0]
         if chunk.numbers[0] == 0:  # all rows once: no optimism, and none omitted
             if failed(status[0]):
-                why = cause(status[0], chunk.results["culprit"][0, 0], self.stakes.classes)
+                why = cause(status[0], chunk.results["culprit"][0, 0], self.cost_table.classes)
                 raise ValueError(f"{self.name} could not be fitted: {why}.")
             self.apparent = confusion_matrix(self.y, decided[0], self.shares, shape)
         if failed(status).all():
@@ -182,21 +174,21 @@ class _Tally:
         self.optimism -= confusion_matrix(self.y, decided, excess, shape)
         out_of_bag = counts == 0
         self.omitted += out_of_bag.sum(axis=0, dtype=np.int32)
-        if self.stakes.costs is None:  # the same, but faster
+        if self.cost_table.costs is None:  # the same, but faster
             self.charged += (out_of_bag & (decided != self.y)).sum(axis=0, dtype=np.int32)
         else:
-            self.charged += charge(out_of_bag, self.stakes.costs[self.y, decided]).sum(axis=0)
+            self.charged += charge(out_of_bag, self.cost_table.costs[self.y, decided]).sum(axis=0)
 
     def result(self, provenance: Provenance, copies: str | None) -> Bootstrap:
         ends = self.table.row(0, slice(1, None))
-        failures = Failures.among(ends["status"], ends["culprit"], self.stakes.classes)
+        failures = Failures.among(ends["status"], ends["culprit"], self.cost_table.classes)
         tested, kept = self.omitted > 0, (failures.fits - failures.count) or np.nan
         means = self.charged / np.maximum(self.omitted, 1)
         leave_one_out = (
             charge(self._shares(tested[None])[0], means).sum() if tested.any() else np.nan
         )
         return Bootstrap(
-            self.stakes,
+            self.cost_table,
             self.apparent,
             self.optimism / kept,
             float(leave_one_out),

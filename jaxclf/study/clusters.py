@@ -7,21 +7,21 @@ from typing import Any, Unpack
 import jax
 import numpy as np
 
-from jaxclf.core.nearest import Quantizer
-from jaxclf.core.precision import data_precision
-from jaxclf.core.status import failed
-from jaxclf.fitting import checks, report
-from jaxclf.fitting.agreement import rand_index, silhouette_widths
-from jaxclf.fitting.checks import require_count
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.tabular import Tabular
+from jaxclf.backend import data_precision
+from jaxclf.compose import final_batch, final_path
+from jaxclf.core import failed
+from jaxclf.data import Data
+from jaxclf.fitting import checks, require_count
+from jaxclf.numerics import Quantizer
+from jaxclf.results import report
+from jaxclf.results.provenance import Provenance
+from jaxclf.results.tabular import Tabular, to_frame
 from jaxclf.study import searches
-from jaxclf.study.estimates import Estimate
-from jaxclf.study.jobs import Chunk, Job
-from jaxclf.study.provenance import Provenance
-from jaxclf.study.scorers import Codes
-from jaxclf.study.setting import Resources, Study
+from jaxclf.study.engine import Chunk, Job
+from jaxclf.study.inference import Estimate
+from jaxclf.study.scoring import Codes
+from jaxclf.study.study import Resources, Study
+from jaxclf.theory.agreement import rand_index, silhouette_widths
 
 _SILHOUETTE_ROWS = 5000
 
@@ -167,7 +167,7 @@ def choose_k(
         splits: for the held-out error; by default `KFold(5)`.
     """
     study = Study(data, key, True, **options)
-    path = checks.require_model(model).final_path + "k"
+    path = final_path(checks.require_model(model)) + "k"
     ks = searches.listed_grid({"k": ks}, None)["k"]
     models = [study.bind(model.replace(**{path: k})) for k in ks]
     stabilities = _stabilities(study, models, replicates)
@@ -176,7 +176,7 @@ def choose_k(
     if model.final is not model:
         with data_precision():
             state = models[0].init(checks.as_key(study.seed), study.engine.batch)
-            x = jax.device_get(models[0].final_batch(state, study.engine.batch).x)
+            x = jax.device_get(final_batch(models[0], state, study.engine.batch).x)
     total = float(weight @ np.sum((x - np.average(x, 0, weight)) ** 2, axis=1))
     rows = np.sort(np.random.default_rng(study.seed).permutation(len(x))[:_SILHOUETTE_ROWS])
     own = np.searchsorted(np.flatnonzero(data.weight), study.cases.rows[rows])

@@ -9,20 +9,16 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from jaxclf.core.decisions import charge
-from jaxclf.fitting import checks, report
-from jaxclf.fitting.cases import with_note
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.stakes import Stakes
-from jaxclf.fitting.tabular import Tabular
-from jaxclf.study import inference, winner
-from jaxclf.study.estimates import Estimate
-from jaxclf.study.inference import LEVEL
-from jaxclf.study.measures import Measure
-from jaxclf.study.plans import Plan, with_apparent
-from jaxclf.study.provenance import Provenance
-from jaxclf.study.setting import Options, Study
+from jaxclf.core import charge
+from jaxclf.data import Data, with_note
+from jaxclf.fitting import CostTable, checks
+from jaxclf.results import report
+from jaxclf.results.provenance import Provenance
+from jaxclf.results.tabular import Tabular, to_frame
+from jaxclf.study.inference import LEVEL, Estimate, Selected, holm, ranking, selected
+from jaxclf.study.scoring import Measure
+from jaxclf.study.splits import Plan, with_apparent
+from jaxclf.study.study import Options, Study
 
 _SMALL = 2_000_000  # cells read by one repeat
 
@@ -40,7 +36,7 @@ class Comparison(Tabular):
         provenance: the key, the versions and the hash of the data.
     """
 
-    stakes: Stakes
+    cost_table: CostTable
     estimates: dict[str, Estimate]
     apparent: dict[str, float]
     failures: dict[str, str]
@@ -68,9 +64,9 @@ class Comparison(Tabular):
         return scores | dict.fromkeys(self.failures, np.nan)
 
     @cached_property
-    def selected(self) -> winner.Selected:
+    def selected(self) -> Selected:
         """The `error` and `interval` to expect of the best. Its own are flattered by its luck."""
-        return winner.selected([self.estimates[name] for name in (self.best, *self._others)])
+        return selected([self.estimates[name] for name in (self.best, *self._others)])
 
     @property
     def copies(self) -> str | None:
@@ -87,11 +83,13 @@ class Comparison(Tabular):
 
         Any model might have come first, so Holm's correction is for all the pairs.
         """
+        if not self._others:
+            return {}
         found = {
             n: each.evidence() for n, each in self.estimates.items() if np.isfinite(each.score)
         }
         pairs = list(itertools.combinations(found, 2))
-        adjusted = inference.holm([found[a].p_value(found[b]) for a, b in pairs]).tolist()
+        adjusted = holm([found[a].p_value(found[b]) for a, b in pairs]).tolist()
         by_pair = dict(zip(pairs, adjusted, strict=True))
         return {name: by_pair.get((self.best, name), np.nan) for name in self._others}
 
@@ -101,7 +99,7 @@ class Comparison(Tabular):
 
     @property
     def _costed(self) -> bool:
-        return self.stakes.costs is not None
+        return self.cost_table.costs is not None
 
     def records(self) -> list[dict[str, Any]]:
         """A row for each model. What does not apply to it is None."""
@@ -196,19 +194,19 @@ def compare(
         *map(functools.partial(study.job, [*usable.values()]), plans, scorers), strict=True
     )
     study.run(jobs)
-    names, stakes = list(usable), study.stakes
+    names, cost_table = list(usable), study.cost_table
     once = (replace(plan, repeats=1), plan.count) if small else ()
     held_out = [found[0].estimate(i, plan) for i in range(len(names))]
     training = [found[-1].estimate(i, *once) for i in range(len(names))]
     estimates, apparent = {}, {}
-    for i in inference.ranking(np.array([estimate.loss for estimate in held_out])):
+    for i in ranking(np.array([estimate.loss for estimate in held_out])):
         if held_out[i].failures:
             failures[names[i]] = str(held_out[i].failures)
         else:
             estimates[names[i]], apparent[names[i]] = held_out[i], training[i].score
     sizes = np.bincount(data.labels, data.weight, len(data.classes))
-    shares = sizes * stakes.class_weights(sizes) / sizes.sum()
-    baseline = float(charge(shares[:, None], stakes.losses).sum(axis=0).min())
+    shares = sizes * cost_table.class_weights(sizes) / sizes.sum()
+    baseline = float(charge(shares[:, None], cost_table.losses).sum(axis=0).min())
     return Comparison(
-        stakes, estimates, apparent, failures, baseline, study.measure, study.provenance
+        cost_table, estimates, apparent, failures, baseline, study.measure, study.provenance
     )

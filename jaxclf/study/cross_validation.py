@@ -7,16 +7,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from jaxclf.core.status import failed
-from jaxclf.fitting import checks
-from jaxclf.fitting.cases import Cases
-from jaxclf.fitting.checks import makes_codes
-from jaxclf.fitting.confusion import confusion_matrix
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.stakes import require_posteriors
-from jaxclf.study.estimates import Estimate
-from jaxclf.study.jobs import Chunk
-from jaxclf.study.setting import Options, Study
+from jaxclf.core import failed
+from jaxclf.data import Cases, Data
+from jaxclf.fitting import checks, makes_codes, require_posteriors
+from jaxclf.results.confusion import confusion_matrix
+from jaxclf.study.engine import Chunk
+from jaxclf.study.inference import Estimate
+from jaxclf.study.study import Options, Study
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,7 +41,7 @@ class CrossValidation(Estimate):
     def confusion(self) -> np.ndarray:
         """[true class, predicted class or action] weights, summed over all splits."""
         tested, live = self._decided >= 0, self._cases.live
-        rows, shape = np.nonzero(tested)[1], self.stakes.losses.shape
+        rows, shape = np.nonzero(tested)[1], self.cost_table.losses.shape
         counts = confusion_matrix(
             live.labels[rows], self._decided[tested], live.weight[rows], shape
         )
@@ -106,8 +103,8 @@ def cross_validate(
         return estimate
     # One more column takes the padding, whose index is -1.
     shape = plan.repeats, len(study.live) + 1
-    names = ["predictions"] + ["decisions"] * (study.stakes.costs is not None)
-    kind = np.min_scalar_type(-max(study.stakes.losses.shape))
+    names = ["predictions"] + ["decisions"] * (study.cost_table.costs is not None)
+    kind = np.min_scalar_type(-max(study.cost_table.losses.shape))
     kept = {name: np.full(shape, -1, kind) for name in names}
     if posteriors:
         kept["posteriors"] = np.full((*shape, len(data.classes)), np.nan, data.x.dtype)
@@ -117,8 +114,9 @@ def cross_validate(
         job.collect(chunk)
         usable = ~failed(chunk.results["status"][0])
         rows = np.where(usable[:, None], chunk.splits.test, -1)
+        places = chunk.numbers[:, None] // plan.folds * shape[1] + rows  # one index is quicker
         for name, array in kept.items():
-            array[chunk.numbers[:, None] // plan.folds, rows] = chunk.results[name][0]
+            array.reshape(-1, *array.shape[2:])[places] = chunk.results[name][0]
 
     study.run([dataclasses.replace(job, collect=collect)])
     graded = study.cases.by_table_row(kept["posteriors"][:, :-1], np.nan) if posteriors else None

@@ -9,19 +9,16 @@ from typing import Any, Unpack
 import jax
 import numpy as np
 
-from jaxclf.fitting import checks, report
-from jaxclf.fitting.cases import Cases, with_note
-from jaxclf.fitting.checks import makes_codes
-from jaxclf.fitting.copies import first_members
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.tabular import Tabular
+from jaxclf.data import Cases, Data, first_members, with_note
+from jaxclf.fitting import checks, makes_codes
+from jaxclf.results import report
+from jaxclf.results.provenance import Provenance
+from jaxclf.results.tabular import Tabular, to_frame
 from jaxclf.study import searches
-from jaxclf.study.estimates import Estimate
-from jaxclf.study.jobs import pick
-from jaxclf.study.plans import Plan, Split, joined, random_words
-from jaxclf.study.provenance import Provenance
-from jaxclf.study.setting import Options, Study
+from jaxclf.study.engine import rows_at
+from jaxclf.study.inference import Estimate
+from jaxclf.study.splits import Plan, Split, joined, random_words
+from jaxclf.study.study import Options, Study
 
 _BLOCK_CELLS = 2**16  # rows times splits
 
@@ -153,7 +150,7 @@ def _arrivals(plan: Plan, cases: Cases, seed: np.ndarray) -> Arrivals:
     def take(numbers: np.ndarray) -> tuple[Split, np.ndarray]:
         firsts = numbers // size * size
         parts = (
-            pick(block(first), numbers[firsts == first] - first) for first in np.unique(firsts)
+            rows_at(block(first), numbers[firsts == first] - first) for first in np.unique(firsts)
         )
         return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 

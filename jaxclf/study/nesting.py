@@ -4,9 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from jaxclf.study.plans import Plan, Split
-from jaxclf.study.setting import Study
-from jaxclf.study.splits import Splitter
+from jaxclf.study.splits import Plan, Split, Splitter
+from jaxclf.study.study import Study
 
 
 def inner_plans(study: Study, splits: Splitter, outer: Split) -> list[Plan]:

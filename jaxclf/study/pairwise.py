@@ -6,17 +6,15 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from jaxclf.fitting import checks, report
-from jaxclf.fitting.cases import Cases, with_note
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted, require_fitted
-from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.tabular import Tabular
-from jaxclf.fitting.uncertainty import Evidence, Range, Tests
-from jaxclf.study.estimates import Estimate
-from jaxclf.study.provenance import Provenance
-from jaxclf.study.setting import Options, Study
+from jaxclf.data import Cases, Data, with_note
+from jaxclf.fitting import Fitted, checks, require_fitted
+from jaxclf.results import report
+from jaxclf.results.provenance import Provenance
+from jaxclf.results.tabular import Tabular, to_frame
+from jaxclf.results.uncertainty import Evidence, Range, Tests
+from jaxclf.study.inference import Estimate
 from jaxclf.study.splits import KFold
+from jaxclf.study.study import Options, Study
 
 
 @dataclass(frozen=True, repr=False, eq=False)

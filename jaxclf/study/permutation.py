@@ -5,16 +5,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from jaxclf.fitting import checks
-from jaxclf.fitting.checks import require_count
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.tabular import Tabular
-from jaxclf.study.estimates import Estimate
-from jaxclf.study.given_splits import as_splitter
-from jaxclf.study.provenance import Provenance
-from jaxclf.study.setting import Options, Study
-from jaxclf.study.shuffles import shuffled
+from jaxclf.data import Data
+from jaxclf.fitting import checks, require_count
+from jaxclf.results.provenance import Provenance
+from jaxclf.results.tabular import Tabular, to_frame
+from jaxclf.study.inference import Estimate
+from jaxclf.study.splits import as_splitter, shuffled
+from jaxclf.study.study import Options, Study
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -79,7 +76,7 @@ def permutation_test(
     results = study.results([model], every, study.scorer(plan))
     true, starts = results.estimate(0, plan), range(plan.count, every.count, plan.count)
     true.failures.warn()
-    by_class = study.stakes.priors is not None or study.measure.total == "balanced"
+    by_class = study.cost_table.priors is not None or study.measure.total == "balanced"
     if plan.groups is None or study.measure.on_host or not by_class:
         return PermutationTest(true, np.array([results.estimate(0, plan, i).score for i in starts]))
 

@@ -8,17 +8,16 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from jaxclf.fitting import checks, report
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.tabular import Tabular
-from jaxclf.study import inference
+from jaxclf.data import Data
+from jaxclf.fitting import checks
+from jaxclf.results import report
+from jaxclf.results.provenance import Provenance
+from jaxclf.results.tabular import Tabular, to_frame
 from jaxclf.study.comparison import Comparison, compare
 from jaxclf.study.engine import own_checkpoint
-from jaxclf.study.inference import LEVEL
-from jaxclf.study.measures import ERROR, Measure
-from jaxclf.study.provenance import Provenance
-from jaxclf.study.setting import Options
+from jaxclf.study.inference import LEVEL, holm, ranking
+from jaxclf.study.scoring import ERROR, Measure
+from jaxclf.study.study import Options
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,7 +57,7 @@ class Ranking(Tabular):
     def mean_ranks(self) -> dict[str, float]:
         """Each model's, best first. The best on a data set has rank 1, and ties share."""
         means = self._ranks.mean(axis=0)
-        return {self.models[j]: float(means[j]) for j in inference.ranking(means)}
+        return {self.models[j]: float(means[j]) for j in ranking(means)}
 
     @property
     def statistic(self) -> float:
@@ -85,9 +84,9 @@ class Ranking(Tabular):
 
         losses = dict(zip(self.models, self._losses.T, strict=True))
         pairs = list(itertools.combinations(self.mean_ranks, 2))
-        gaps = ((losses[a] - losses[b]).round(12) for a, b in pairs)
-        raw = [wilcoxon(gap).pvalue if gap.any() else 1.0 for gap in gaps]
-        return dict(zip(pairs, inference.holm(raw).tolist(), strict=True))
+        differences = ((losses[a] - losses[b]).round(12) for a, b in pairs)
+        raw = [wilcoxon(each).pvalue if each.any() else 1.0 for each in differences]
+        return dict(zip(pairs, holm(raw).tolist(), strict=True))
 
     @property
     def groups(self) -> list[list[str]]:

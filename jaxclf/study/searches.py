@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxclf.core.pipeline import Pipeline
-from jaxclf.fitting.checks import require_count
-from jaxclf.study import inference
-from jaxclf.study.estimates import Estimate
-from jaxclf.study.plans import Plan, joined
-from jaxclf.study.scorers import Totals
-from jaxclf.study.setting import Study
+from jaxclf.compose import final_path
+from jaxclf.fitting import require_count
+from jaxclf.study.inference import Estimate, ranking
+from jaxclf.study.scoring import Totals
+from jaxclf.study.splits import Plan, joined
+from jaxclf.study.study import Study
 
 MOST_CANDIDATES = 1_000_000
 
@@ -105,7 +104,7 @@ def search(
 
 def _best(outcome: Outcome, among: np.ndarray, count: int) -> np.ndarray:
     losses = np.array([outcome.estimates[i].loss for i in among])
-    return np.sort(among[inference.ranking(losses)[:count]])
+    return np.sort(among[ranking(losses)[:count]])
 
 
 def _parts(plans: Sequence[Plan]) -> list[tuple[Plan, int]]:
@@ -120,7 +119,7 @@ def _shares(models: Sequence[Any], halving: int | None) -> list[float]:
     if halving is None:
         return [1.0]
     require_count("halving", halving, 2)
-    epochs = [model.final.fields().get("epochs") for model in models]
+    epochs = [model.final.hyperparameters().get("epochs") for model in models]
     if not all(epochs):
         name = type(models[epochs.index(None) if None in epochs else 0].final).__name__
         raise ValueError(f"Halving shortens the epochs, and this {name} has no number of them.")
@@ -133,9 +132,7 @@ def _shares(models: Sequence[Any], halving: int | None) -> list[float]:
 def _shortened(model: Any, share: float) -> Any:
     if share == 1:
         return model
-    if isinstance(model, Pipeline):
-        return model.replace(**{model.names[-1]: _shortened(model.stages[-1], share)})
-    return model.replace(epochs=epochs_at(model, share))
+    return model.replace(**{f"{final_path(model)}epochs": epochs_at(model, share)})
 
 
 def epochs_at(model: Any, share: float) -> int:

@@ -7,19 +7,16 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from jaxclf.core.masking import ColumnMask
-from jaxclf.core.model import Model
-from jaxclf.core.pipeline import Pipeline
-from jaxclf.fitting import checks, report
-from jaxclf.fitting.checks import require_count
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.tabular import Tabular
-from jaxclf.study import inference, nesting
-from jaxclf.study.estimates import Estimate
-from jaxclf.study.given_splits import as_splitter
-from jaxclf.study.plans import Plan, Split
-from jaxclf.study.setting import Options, Study
+from jaxclf.compose import ColumnMask, Pipeline
+from jaxclf.core import Model
+from jaxclf.data import Data
+from jaxclf.fitting import checks, require_count
+from jaxclf.results import report
+from jaxclf.results.tabular import Tabular, to_frame
+from jaxclf.study import nesting
+from jaxclf.study.inference import Estimate, ranking
+from jaxclf.study.splits import Plan, Split, as_splitter
+from jaxclf.study.study import Options, Study
 
 
 class Round(NamedTuple):
@@ -128,12 +125,12 @@ def select_variables(
     def search(plan: Plan) -> list[Round]:
         plan = plan.remembered()
 
-        def judge(masks: np.ndarray) -> np.ndarray:
+        def losses_of(masks: np.ndarray) -> np.ndarray:
             models = list(map(behind, np.resize(masks, (p, p))))  # always p, for one program
             results = study.results(models, plan, scorer)
             return np.array([results.estimate(i).loss for i in range(len(masks))])
 
-        return _search(judge, p, direction == "forward", most, patience)
+        return _search(losses_of, p, direction == "forward", most, patience)
 
     counts = folds.take(np.arange(folds.count)).training_counts(n)
     and_all = Split(counts=np.vstack([counts, np.ones(n, bool)]))
@@ -149,15 +146,15 @@ def select_variables(
 
 
 def _search(
-    judge: Callable[[np.ndarray], np.ndarray], p: int, forward: bool, most: int, patience: int
+    losses_of: Callable[[np.ndarray], np.ndarray], p: int, forward: bool, most: int, patience: int
 ) -> list[Round]:
     mask = np.full(p, not forward)
-    rounds = [] if forward else [Round(None, mask, judge(mask[None])[0])]
+    rounds = [] if forward else [Round(None, mask, losses_of(mask[None])[0])]
     while mask.sum() < min(most, p) if forward else mask.sum() > 1:
         columns = np.flatnonzero(mask != forward)
         masks = mask ^ (columns[:, None] == np.arange(p))
-        costs = judge(masks)
-        best = inference.ranking(costs)[0]
+        costs = losses_of(masks)
+        best = ranking(costs)[0]
         mask = masks[best]
         rounds.append(Round(int(columns[best]), mask, float(costs[best])))
         stale = len(rounds) - 1 - _best(rounds, most)
@@ -170,4 +167,4 @@ def _best(rounds: list[Round], most: int) -> int:
     """The position of the least error within the limit; among equals, of the fewest columns."""
     sizes = np.array([each.mask.sum() for each in rounds])
     order = np.argsort(sizes)[: max(np.sum(sizes <= most), 1)]
-    return int(order[inference.ranking(np.array([rounds[i].loss for i in order]))[0]])
+    return int(order[ranking(np.array([rounds[i].loss for i in order]))[0]])

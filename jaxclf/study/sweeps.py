@@ -8,18 +8,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from jaxclf.fitting import checks, report
-from jaxclf.fitting.cases import with_note
-from jaxclf.fitting.checks import makes_codes
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted
-from jaxclf.fitting.frames import to_frame
-from jaxclf.fitting.front_door import fit
-from jaxclf.fitting.tabular import Tabular
-from jaxclf.study import inference, searches, winner
-from jaxclf.study.estimates import Estimate
-from jaxclf.study.provenance import Provenance
-from jaxclf.study.setting import Options, Study
+from jaxclf.data import Data, with_note
+from jaxclf.fitting import Fitted, checks, fit, makes_codes
+from jaxclf.results import report
+from jaxclf.results.provenance import Provenance
+from jaxclf.results.tabular import Tabular, to_frame
+from jaxclf.study import searches
+from jaxclf.study.inference import Estimate, Selected, ranking, selected
+from jaxclf.study.study import Options, Study
 
 _ROWS_SHOWN = 20
 
@@ -75,7 +71,7 @@ class Sweep(Tabular):
 
     @cached_property
     def _ranking(self) -> np.ndarray:
-        order = inference.ranking(np.array([estimate.loss for estimate in self.estimates]))
+        order = ranking(np.array([estimate.loss for estimate in self.estimates]))
         return order[np.lexsort((-self.shares[order], np.isnan(self.scores[order])))]
 
     @property
@@ -92,9 +88,9 @@ class Sweep(Tabular):
         return self.candidates[self.best_index]
 
     @cached_property
-    def selected(self) -> winner.Selected:
+    def selected(self) -> Selected:
         """The `error` and `interval` to expect of the best. Its own are flattered by its luck."""
-        return winner.selected([self.estimates[i] for i in (self.best_index, *self._ranking[1:])])
+        return selected([self.estimates[i] for i in (self.best_index, *self._ranking[1:])])
 
     @property
     def copies(self) -> str | None:
@@ -208,10 +204,8 @@ def sweep(
             epochs, and the best go on to longer fits, until the last have them all.
         options: as for `cross_validate`.
     """
-    study, values = (
-        Study(data, key, makes_codes(model), **options),
-        searches.listed_grid(grid, draws),
-    )
+    study = Study(data, key, makes_codes(model), **options)
+    values = searches.listed_grid(grid, draws)
     tried, plan = searches.candidates(values, draws, study.seed), study.plan(splits)
     checks.require_model(model)
     models = [study.bind(model.replace(**changes)) for changes in tried]

@@ -7,14 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from jaxclf.fitting import checks
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted
-from jaxclf.fitting.procedure import Procedure
+from jaxclf.data import Data
+from jaxclf.fitting import Fitted, Procedure, checks
 from jaxclf.study import nesting, searches
-from jaxclf.study.given_splits import as_splitter
-from jaxclf.study.plans import Plan
-from jaxclf.study.setting import Study
+from jaxclf.study.splits import Plan, as_splitter
+from jaxclf.study.study import Study
 from jaxclf.study.sweeps import Sweep, sweep
 
 _AT_ONCE = 2**24  # rows times outer splits, whose inner searches go to the engine together

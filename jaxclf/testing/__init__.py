@@ -2,15 +2,15 @@
 
 `check_model(model)` runs them all. With pytest, one test each::
 
-    @pytest.mark.parametrize("check", jaxclf.testing.CHECKS)
+    @pytest.mark.parametrize("check", jaxclf.testing.checks_for(MyModel()))
     def test_my_model(check):
         check(MyModel())
 """
 
 from jaxclf.core.model import Model
-from jaxclf.testing.contract import CHECKS
+from jaxclf.testing.contract import CHECKS, checks_for
 
-__all__ = ["CHECKS", "check_model"]
+__all__ = ["CHECKS", "check_model", "checks_for"]
 
 
 def check_model(model: Model) -> None:

@@ -9,14 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxclf.core.batch import Batch
-from jaxclf.core.loops.iterative import Iterative
-from jaxclf.core.loops.once import MomentModel
-from jaxclf.core.loops.online import Online
-from jaxclf.core.model import Classifier, Probabilistic
-from jaxclf.core.precision import is_float
-from jaxclf.core.status import Status, failed
-from jaxclf.fitting.data import Data
+from jaxclf.backend import is_float
+from jaxclf.compose import final_state, merges
+from jaxclf.core import Batch, Classifier, Probabilistic, Status, failed
+from jaxclf.data import Data
+from jaxclf.loops import Iterative, Online
 from jaxclf.study.cross_validation import cross_validate
 from jaxclf.study.splits import KFold
 from jaxclf.testing.sample import (
@@ -32,22 +29,41 @@ from jaxclf.testing.sample import (
 
 Check = Callable[[Any], None]
 CHECKS: list[Check] = []
+_APPLIES: dict[Check, Callable[[Any], Any]] = {}
 
 
-def _check(function: Check) -> Check:
-    """Register a check, to run in float64 with strict promotion of ranks and types."""
+def _check(applies: Callable[[Any], Any] = lambda model: True) -> Callable[[Check], Check]:
+    """Register a check of some models, to run in float64 with strict ranks and types."""
 
-    @functools.wraps(function)
-    def strictly(model: Any) -> None:
-        with (
-            jax.enable_x64(True),
-            jax.numpy_rank_promotion("raise"),
-            jax.numpy_dtype_promotion("strict"),
-        ):
-            function(model)
+    def register(function: Check) -> Check:
+        @functools.wraps(function)
+        def strictly(model: Any) -> None:
+            with (
+                jax.enable_x64(True),
+                jax.numpy_rank_promotion("raise"),
+                jax.numpy_dtype_promotion("strict"),
+            ):
+                if applies(model):
+                    function(model)
 
-    CHECKS.append(strictly)
-    return strictly
+        CHECKS.append(strictly)
+        _APPLIES[strictly] = applies
+        return strictly
+
+    return register
+
+
+def checks_for(model: Any) -> list[Check]:
+    """Those of `CHECKS` that have something to check in this model. The others pass at once."""
+    return [check for check in CHECKS if _APPLIES[check](model)]
+
+
+def _is_classifier(model: Any) -> bool:
+    return isinstance(model.final, Classifier)
+
+
+def _counts_exactly(model: Any) -> bool:
+    return not (model.is_random or getattr(model.final, "moves_whole_rows", False))
 
 
 def _nudged(model: Any, step: float) -> Any:
@@ -58,7 +74,7 @@ def _stacked(*trees: Any) -> Any:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
-@_check
+@_check()
 def a_vmapped_fit_equals_single_fits_and_a_failure_spoils_no_other(model: Any) -> None:
     batch = table(model)
     broken = batch.replace(x=np.where(np.arange(ROWS)[:, None] == 3, np.inf, batch.x))
@@ -77,10 +93,8 @@ def a_vmapped_fit_equals_single_fits_and_a_failure_spoils_no_other(model: Any) -
     assert failed(status[2]) or unharmed, "A fit with an infinite row failed and did not say so."
 
 
-@_check
+@_check(jax.tree.leaves)
 def gradients_reach_the_leaves(model: Any) -> None:
-    if not jax.tree.leaves(model):
-        return
     key, batch = jax.random.key(0), table(model).replace(weight=weights(1, 2))
 
     def objective(model: Any) -> Any:
@@ -103,7 +117,7 @@ def gradients_reach_the_leaves(model: Any) -> None:
         )
 
 
-@_check
+@_check()
 def fit_equals_stepping_by_hand(model: Any) -> None:
     for most in (1, 2):
         batch = table(model).replace(weight=weights(most, most))
@@ -118,7 +132,7 @@ def fit_equals_stepping_by_hand(model: Any) -> None:
         assert_same(fitted_answers(model, batch, batch.x), by_hand, "fit is not the loop of step.")
 
 
-@_check
+@_check()
 def step_can_go_on_after_finish(model: Any) -> None:
     batch = table(model)
     state = model.step(model.init(jax.random.key(0), batch), batch)
@@ -127,23 +141,27 @@ def step_can_go_on_after_finish(model: Any) -> None:
     assert_same(after, direct, "finish changed what the next step does.")
 
 
-@_check
+@_check()
 def new_values_cause_no_new_trace(model: Any) -> None:
-    batch = table(model)
+    batch, keys, traces = table(model), [jax.random.key(seed) for seed in (0, 1)], []
 
-    @jax.jit
-    @chex.assert_max_traces(n=1)
-    def shapes(model: Any, key: Any, batch: Batch) -> None:
-        jax.eval_shape(model.fit, key, batch)
+    def call(model: Any, key: Any, weight: Any) -> None:
+        model.predict(model.fit(key, batch.replace(weight=weight)), batch.x)
 
-    chex.clear_trace_counter()
-    shapes(model, jax.random.key(0), batch)
-    shapes(type(model)(**model.hyperparameters()), jax.random.key(1), batch)
-    other = jax.tree.map(lambda leaf: leaf / 2, model)
-    shapes(other, jax.random.key(0), batch.replace(weight=weights(0, 3)))
+    def listen(event: str, duration_secs: float, **kwargs: Any) -> None:
+        traces.extend([event] * event.endswith(("trace_duration", "mlir_module_duration")))
+
+    call(model, keys[0], batch.weight)
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        call(type(model)(**model.hyperparameters()), keys[1], batch.weight)
+        call(jax.tree.map(lambda leaf: np.float32(leaf / 2), model), keys[0], weights(0, 3))
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    assert not traces, "An equal model, or a new leaf, key or weights, was traced again."
 
 
-@_check
+@_check()
 def a_row_of_weight_zero_has_no_influence(model: Any) -> None:
     for most in (1, 2):
         weight = weights(2, most) * (np.arange(ROWS) > 0)
@@ -156,30 +174,28 @@ def a_row_of_weight_zero_has_no_influence(model: Any) -> None:
         assert_same(dirty, clean, "Rows of weight zero changed the fit.")
 
 
-@_check
+@_check(lambda model: isinstance(model.final, Online) or _counts_exactly(model))
 def whole_weights_equal_repeated_rows(model: Any) -> None:
     weight = np.resize([2.0, 0, 1, 1, 0, 0, 3], ROWS)  # they add up to ROWS
     batch = table(model).replace(weight=weight)
     rows = np.repeat(np.arange(ROWS), weight.astype(int))
     if isinstance(model.final, Online):  # the order differs, but the visits must not
         state = model.init(jax.random.key(0), batch)
-        learned = model.final.training(model.final_state(state), batch)
+        learned = model.final.training(final_state(state), batch)
         seen, due = (
             np.concatenate([np.repeat(np.asarray(b.x)[:, 0], np.int32(b.weight)) for b in each])
             for each in (model.batches(state, batch), [learned])
         )
         assert_same(np.sort(seen), np.sort(due), "Visits are not the weights.")
-    if model.is_random or getattr(model.final, "moves_whole_rows", False):
+    if not _counts_exactly(model):
         return
     repeated = batch.replace(x=batch.x[rows], y=batch.y[rows], weight=None)
     expected = fitted_answers(model, repeated, batch.x)
     assert_same(fitted_answers(model, batch, batch.x), expected, "Weights are not repeat counts.")
 
 
-@_check
+@_check(merges)
 def pieces_of_a_moment_model_equal_the_whole(model: Any) -> None:
-    if not isinstance(model, MomentModel) and not getattr(model, "needs_only_moments", False):
-        return
     batch, piece = table(model), np.minimum(np.arange(ROWS), 1) + np.arange(ROWS) // 20
     state = model.init(jax.random.key(0), batch)
     for i in range(piece.max() + 1):
@@ -188,10 +204,8 @@ def pieces_of_a_moment_model_equal_the_whole(model: Any) -> None:
     assert_same(answers(model, model.finish(state), batch.x), whole, "Pieces changed the fit.")
 
 
-@_check
+@_check(_is_classifier)
 def a_study_does_not_depend_on_its_chunks(model: Any) -> None:
-    if not isinstance(model.final, Classifier):
-        return
     batch, splits = table(model), KFold(3, repeats=2)
     data = Data(batch.x, batch.y, categorical=np.flatnonzero(batch.levels).tolist())
     whole, singly = (cross_validate(model, data, splits, memory=size) for size in (2**30, 1))
@@ -205,10 +219,8 @@ def a_study_does_not_depend_on_its_chunks(model: Any) -> None:
         np.testing.assert_array_equal(held_out, plain, "A study's fit is not the plain fit.")
 
 
-@_check
+@_check(_is_classifier)
 def an_absent_class_keeps_its_column_and_is_never_predicted(model: Any) -> None:
-    if not isinstance(model.final, Classifier):
-        return
     batch = table(model)
     state = model.fit(jax.random.key(0), batch.replace(weight=batch.y != 0))
     assert not failed(state.status), "The fit failed for want of one class."
@@ -222,7 +234,7 @@ def an_absent_class_keeps_its_column_and_is_never_predicted(model: Any) -> None:
             assert_same(posterior.sum(axis=1), np.ones(ROWS), "Posteriors do not sum to one.")
 
 
-@_check
+@_check()
 def a_column_without_spread_changes_nothing(model: Any) -> None:
     weight = weights(3, 1)
     batch = table(model).replace(weight=weight)
@@ -234,7 +246,7 @@ def a_column_without_spread_changes_nothing(model: Any) -> None:
     assert_same(wider, narrow, "A constant column changed the fit.")
 
 
-@_check
+@_check(lambda model: model.invariances)
 def declared_invariances_hold(model: Any) -> None:
     batch = table(model)
     changes: dict[str, list[Callable[[Any], Any]]] = {
@@ -250,7 +262,7 @@ def declared_invariances_hold(model: Any) -> None:
             assert_same(changed, expected, f"The fit depends on the {name}.", 1e-6)
 
 
-@_check
+@_check()
 def float32_stays_float32(model: Any) -> None:
     single, double = table(model, np.float32), table(model)
     state = model.fit(jax.random.key(0), single)

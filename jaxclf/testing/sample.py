@@ -6,11 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxclf.core.arithmetic import ratio
-from jaxclf.core.batch import Batch
-from jaxclf.core.columns import Column
-from jaxclf.core.model import Classifier, Probabilistic
-from jaxclf.core.nearest import Quantizer
+from jaxclf.compose import accepts
+from jaxclf.core import Batch, Classifier, Column, Probabilistic, ratio
+from jaxclf.numerics import Quantizer
 
 ROWS, NUMBERS, CLASSES = 60, 3, 3
 
@@ -21,9 +19,9 @@ def table(model: Any, dtype: Any = np.float64) -> Batch:
     y = np.arange(ROWS) % CLASSES
     x = random.normal(size=(ROWS, NUMBERS)) + random.normal(size=(CLASSES, NUMBERS))[y]
     levels = (0,) * NUMBERS
-    if model.accepts(Column("", levels=2)):
+    if accepts(model, Column("", levels=2)):
         x, levels = np.column_stack([x, np.arange(ROWS) // CLASSES % 2]), (*levels, 2)
-    if model.accepts(Column("", missing="somewhere")):
+    if accepts(model, Column("", missing="somewhere")):
         x[[0, 7], 1] = np.nan
     return Batch(x.astype(dtype), y, np.ones(ROWS), CLASSES, levels)  # type: ignore[arg-type]
 

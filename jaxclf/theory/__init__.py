@@ -1,1 +1,1 @@
-"""Decision theory on the host: known laws, boundaries, and what a discriminant says."""
+"""Known laws and worked mathematics: boundaries, risks, partitions and statistics."""

@@ -8,14 +8,10 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxclf.core.model import Probabilistic
-from jaxclf.core.precision import data_precision
-from jaxclf.core.purity import pure
-from jaxclf.fitting.cells import array_row, listed
-from jaxclf.fitting.checks import as_class
-from jaxclf.fitting.fitted import Fitted, require_fitted
-from jaxclf.fitting.schema import Table
-from jaxclf.fitting.stakes import Stakes, require_posteriors
+from jaxclf.backend import data_precision
+from jaxclf.core import Probabilistic, pure
+from jaxclf.data import Table, array_row, listed
+from jaxclf.fitting import CostTable, Fitted, as_class, require_fitted, require_posteriors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,12 +104,12 @@ def boundary(
         costs: with an action for each class, as for `Fitted.decide`.
     """
     rule = rule_of(source)
-    if rule.model.degree is None or any(rule.schema.levels):
+    if getattr(rule.model, "degree", None) is None or any(rule.schema.levels):
         raise TypeError(
             f"{rule.model!r} has no linear or quadratic boundary in these columns. That needs "
             "columns of numbers, and a linear or Gaussian rule behind at most a scaler."
         )
-    pair, stakes = pair_of(rule, first, second), Stakes.of(rule.classes, costs, priors)
+    pair, cost_table = pair_of(rule, first, second), CostTable.of(rule.classes, costs, priors)
     with data_precision():
         terms = _expansion(rule.model, rule.state, rule.center, np.array(pair, float))
     values, gradients, hessians = (np.asarray(term, float) for term in terms)
@@ -123,7 +119,7 @@ def boundary(
     quadratic = hessians[0] - hessians[1]
     quadratic = np.where(np.all(np.abs(quadratic) <= rounding), 0, quadratic / 2)
     plain = Boundary(rule, pair, quadratic, gradients[0] - gradients[1], values[0] - values[1])
-    return plain.shifted(_shift(rule, stakes, pair))
+    return plain.shifted(_shift(rule, cost_table, pair))
 
 
 @pure
@@ -145,16 +141,16 @@ def training_priors(rule: Fitted) -> np.ndarray:
         return np.asarray(rule.model.training_priors(rule.state), float)
 
 
-def _shift(rule: Fitted, stakes: Stakes, pair: tuple[int, int]) -> float:
-    if stakes.priors is None and not isinstance(rule.model.final, Probabilistic):
-        stakes.policy(rule.model)  # raises unless all errors cost the same
-    if stakes.actions[: len(rule.classes)].tolist() != rule.classes.tolist():
+def _shift(rule: Fitted, cost_table: CostTable, pair: tuple[int, int]) -> float:
+    if cost_table.priors is None and not isinstance(rule.model.final, Probabilistic):
+        cost_table.policy(rule.model)  # raises unless all errors cost the same
+    if cost_table.actions[: len(rule.classes)].tolist() != rule.classes.tolist():
         raise ValueError("A boundary between classes needs costs with an action for each class.")
-    (i, j), costs = pair, stakes.losses
+    (i, j), costs = pair, cost_table.losses
     with np.errstate(divide="ignore", invalid="ignore"):
         stake = np.array([costs[i, j] - costs[i, i], costs[j, i] - costs[j, j]])
-        if stakes.priors is not None:
-            stake *= (stakes.priors / training_priors(rule))[[i, j]]
+        if cost_table.priors is not None:
+            stake *= (cost_table.priors / training_priors(rule))[[i, j]]
         shift = np.log(stake[0]) - np.log(stake[1])
     if np.isnan(shift):
         raise ValueError(

@@ -8,19 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxclf.backend import data_precision
 from jaxclf.bayes.lda import LDA
 from jaxclf.bayes.qda import QDA
-from jaxclf.core.arithmetic import safe_log
-from jaxclf.core.loops.once import MomentState
-from jaxclf.core.model import Probabilistic, State
-from jaxclf.core.moments import Moments
-from jaxclf.core.precision import data_precision
-from jaxclf.fitting import checks
-from jaxclf.fitting.cells import listed, tidy
-from jaxclf.fitting.data import Data
-from jaxclf.fitting.fitted import Fitted
-from jaxclf.fitting.schema import Schema
-from jaxclf.fitting.stakes import Stakes
+from jaxclf.core import Probabilistic, State, safe_log
+from jaxclf.data import Data, Schema, listed, tidy
+from jaxclf.fitting import CostTable, Fitted, checks
+from jaxclf.loops import MomentState
+from jaxclf.numerics import Moments
 from jaxclf.theory.boundaries import boundary, rule_of
 from jaxclf.theory.risks import Decide, Risk, rates_on_a_line
 
@@ -105,26 +100,28 @@ class Law:
                 f"The rule's classes are {listed(rule.classes.tolist())}, and the law's are "
                 f"{listed(self.classes.tolist())}. Fit it on the law's own samples."
             )
-        stakes = Stakes.of(self.classes, costs)
+        cost_table = CostTable.of(self.classes, costs)
 
         def decide(x: np.ndarray) -> np.ndarray:
-            return rule.decide(x, stakes.costs)
+            return rule.decide(x, cost_table.costs)
 
-        rates = self._exact_rates(rule, decide, stakes) if samples is None else None
+        rates = self._exact_rates(rule, decide, cost_table) if samples is None else None
         if rates is not None:
-            return Risk(stakes, self.priors, rates)
-        random, (k, actions) = np.random.default_rng(checks.key_bits(key)), stakes.losses.shape
+            return Risk(cost_table, self.priors, rates)
+        random, (k, actions) = np.random.default_rng(checks.key_bits(key)), cost_table.losses.shape
         each, counts = max((samples or _SAMPLES) // k, 2), np.zeros((k, actions))
         for y in range(k):
             for start in range(0, each, _BLOCK):
                 x = self._draw(np.full(min(_BLOCK, each - start), y), random)
                 counts[y] += np.bincount(decide(x), minlength=actions)
-        return Risk(stakes, self.priors, counts / each, np.full(k, each))
+        return Risk(cost_table, self.priors, counts / each, np.full(k, each))
 
     def _draw(self, y: np.ndarray, random: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
 
-    def _exact_rates(self, rule: Fitted, decide: Decide, stakes: Stakes) -> np.ndarray | None:
+    def _exact_rates(
+        self, rule: Fitted, decide: Decide, cost_table: CostTable
+    ) -> np.ndarray | None:
         raise NotImplementedError
 
 
@@ -188,9 +185,10 @@ class Discrete(Law):
         ends = np.cumsum(self.likelihoods, axis=1)[y, :-1]
         return np.array(self.outcomes, object)[np.sum(random.random((len(y), 1)) >= ends, axis=1)]
 
-    def _exact_rates(self, rule: Fitted, decide: Decide, stakes: Stakes) -> np.ndarray:
+    def _exact_rates(self, rule: Fitted, decide: Decide, cost_table: CostTable) -> np.ndarray:
         return (
-            self.likelihoods @ np.eye(len(stakes.actions))[decide(np.array(self.outcomes, object))]
+            self.likelihoods
+            @ np.eye(len(cost_table.actions))[decide(np.array(self.outcomes, object))]
         )
 
 
@@ -237,11 +235,9 @@ class Gaussians(Law):
 
     def _bayes_rule(self) -> Fitted:
         """The discriminant fitted to moments that are the law's own."""
-        shared, priors, p = (
-            np.all(self.covariances == self.covariances[0]),
-            self.priors,
-            self.means.shape[1],
-        )
+        shared = np.all(self.covariances == self.covariances[0])
+        priors = self.priors
+        p = self.means.shape[1]
         model: Any = (LDA if shared else QDA)(priors=priors, unbiased=False)
         scatter = self.covariances.sum(axis=0) if shared else self.covariances
         ones: Any = np.ones(len(priors))
@@ -257,10 +253,12 @@ class Gaussians(Law):
             x[y == k] = self.means[k] + x[y == k] @ self._factors[k].T
         return x
 
-    def _exact_rates(self, rule: Fitted, decide: Decide, stakes: Stakes) -> np.ndarray | None:
+    def _exact_rates(
+        self, rule: Fitted, decide: Decide, cost_table: CostTable
+    ) -> np.ndarray | None:
         from scipy.special import ndtr
 
-        actions, (k, p) = len(stakes.actions), self.means.shape
+        actions, (k, p) = len(cost_table.actions), self.means.shape
         if p == 1:
             return rates_on_a_line(decide, self.means[:, 0], self._factors[:, 0, 0], actions)
         if k == 2 and rule is self.rule and isinstance(rule.model, LDA):
@@ -273,7 +271,12 @@ class Gaussians(Law):
                 np.ones(2) / distance,
                 actions,
             )
-        if k == 2 and stakes.costs is None and rule.model.degree == 1 and rule is not self.rule:
+        if (
+            k == 2
+            and cost_table.costs is None
+            and getattr(rule.model, "degree", None) == 1
+            and rule is not self.rule
+        ):
             plane = boundary(rule)
             spread = np.sqrt(self.covariances @ plane.b @ plane.b)
             if spread.all():

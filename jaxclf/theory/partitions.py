@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxclf.fitting import checks, report
-from jaxclf.fitting.agreement import partition_of
+from jaxclf.fitting import checks
+from jaxclf.results import report
+from jaxclf.theory.agreement import partition_of
 
 MOST_PARTITIONS = 50_000_000
 MOST_ROWS = 22

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxclf.core.decisions import charge, class_risk, mean_risk
-from jaxclf.fitting.stakes import Stakes
+from jaxclf.core import charge, class_risk, mean_risk
+from jaxclf.fitting import CostTable
 
 Decide = Callable[[np.ndarray], np.ndarray]
 
@@ -20,7 +20,7 @@ class Risk:
         samples: [K] the draws behind each class's rates, or None if they are exact.
     """
 
-    stakes: Stakes
+    cost_table: CostTable
     priors: np.ndarray
     rates: np.ndarray
     samples: np.ndarray | None = None
@@ -33,21 +33,21 @@ class Risk:
     @property
     def class_risk(self) -> np.ndarray:
         """[K] R(k), the mean cost within each class."""
-        return class_risk(self.rates, self.stakes.losses)
+        return class_risk(self.rates, self.cost_table.losses)
 
     @property
     def value(self) -> float:
         """The mean risk, Σ π_k R(k)."""
-        return float(mean_risk(self.rates, self.stakes.losses, self.priors))
+        return float(mean_risk(self.rates, self.cost_table.losses, self.priors))
 
     @property
     def standard_error(self) -> float:
         """That of the simulation, in which each class is sampled by itself; 0 if exact."""
         if self.samples is None or np.isinf(self.value):
             return 0.0
-        weighted = charge(self.priors[:, None], self.stakes.losses)
-        gaps = weighted - class_risk(self.rates, weighted)[:, None]
-        return float(np.sqrt(np.sum(class_risk(self.rates, gaps**2) / (self.samples - 1))))
+        weighted = charge(self.priors[:, None], self.cost_table.losses)
+        departures = weighted - class_risk(self.rates, weighted)[:, None]
+        return float(np.sqrt(np.sum(class_risk(self.rates, departures**2) / (self.samples - 1))))
 
     def __float__(self) -> float:
         return self.value

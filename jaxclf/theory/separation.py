@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxclf.data import Data, listed
 from jaxclf.fitting import checks
-from jaxclf.fitting.cells import listed
-from jaxclf.fitting.data import Data
 from jaxclf.linear.perceptron import Perceptron
 
 _ROWS_AT_ONCE = 500

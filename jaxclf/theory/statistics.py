@@ -9,12 +9,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxclf.core.batch import Batch
-from jaxclf.core.moments import Moments, summarize
-from jaxclf.core.precision import data_precision
-from jaxclf.core.spread import Spread
+from jaxclf.backend import data_precision
+from jaxclf.core import Batch
+from jaxclf.data import Data
 from jaxclf.fitting import checks
-from jaxclf.fitting.data import Data
+from jaxclf.numerics import Moments, Spread, summarize
 
 
 @jax.jit

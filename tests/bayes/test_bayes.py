@@ -19,6 +19,7 @@ def near(value):
     return pytest.approx(value, abs=2e-6)
 
 
+@pytest.mark.mostly_slow
 @each_gaussian
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("scale", [1, 1e-3, 1e-12, 1e12])

@@ -14,6 +14,7 @@ def test_the_bundled_table_is_ranked(capsys):
     assert "majority class errs 37.26%" in out
 
 
+@pytest.mark.slow
 def test_a_mixed_table_goes_on_past_a_model_that_fails(tmp_path, capsys):
     random, path = np.random.default_rng(0), tmp_path / "cases.csv"
     rows = [
@@ -48,6 +49,7 @@ def test_bad_input_is_one_line_and_a_failing_status(tmp_path, capsys, content, o
     assert (out, message in err, err.count("\n")) == ("", True, 1)
 
 
+@pytest.mark.slow
 def test_costs_from_a_file_rank_the_models(tmp_path, capsys):
     table, costs = tmp_path / "cases.csv", tmp_path / "costs.csv"
     x = np.random.default_rng(0).normal(np.arange(60) % 2 * 2)

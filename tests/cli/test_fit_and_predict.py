@@ -69,6 +69,7 @@ def test_every_output_names_the_label_and_a_choice_comes_with_the_error_to_expec
         assert ("to expect of the best is 2." in printed) == ("compare" in arguments)
 
 
+@pytest.mark.slow
 def test_tuning_reports_nested_errors_and_the_plot_is_saved(folder, capsys):
     rows = table(
         capsys, "compare", "cells.csv", "--model", "lda", "--tune", "--csv", "--plot", "e.png"
@@ -113,6 +114,7 @@ def test_help_and_version_load_nothing_heavy():
     assert printed.endswith("set()\n")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the cache folder is XDG's")
 def test_a_second_run_compiles_nothing_new_and_the_cache_is_private_and_mends_itself(folder):
     def run():

@@ -43,6 +43,7 @@ def test_the_instar_is_its_equation_and_learns_the_mean_of_what_fires_it():
     assert fitted.transform(rows).ravel().tolist() == [1, 1, 1, 0, 0]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("size", [1, 8])
 def test_sangers_rule_is_its_equation_and_with_one_output_ojas(size):
     model = jc.Sanger(3, batch_size=size, **RUN)
@@ -104,6 +105,7 @@ CASES = [
 ]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(("name", "rule", "count"), CASES)
 def test_by_default_each_rule_captures_what_pca_does_at_any_scale(name, rule, count):
     x, model = table(name), rule() if rule is jc.Oja else rule(count)

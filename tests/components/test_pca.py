@@ -68,6 +68,7 @@ def test_a_share_takes_the_fewest_components_that_reach_it(share, count):
     assert jc.fit(jc.PCA(share), iris).transform(iris).shape == (150, count)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("pieces", [[0, 20], [0, 7, 20], [0, 200, 310]])
 def test_a_wide_table_gives_the_singular_vectors_whole_or_in_pieces(pieces):
     n = pieces[-1]
@@ -92,6 +93,7 @@ def test_a_large_table_in_blocks_is_the_whole():
     np.testing.assert_allclose(jc.fit(jc.PCA(), jc.Data(x, y, weight)).state.variances, expected)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("last", [jc.LDA(), jc.QDA(), jc.NaiveBayes(), jc.Logistic()])
 def test_in_a_pipeline_it_is_refitted_in_each_fold_and_a_range_is_one_program(last):
     data, splits = jc.Data(*blobs(91, 6)), jc.KFold(3)

@@ -1,5 +1,4 @@
 import pickle
-import sys
 
 import jax
 import numpy as np
@@ -10,10 +9,10 @@ from scipy.stats import chisquare
 from support import B_X, B_Y, blobs, compilations
 
 import jaxclf as jc
-from jaxclf.core import housekeeping, order
-from jaxclf.core.moments import summarize
 from jaxclf.core.schedules import rate_at
-from jaxclf.core.whitening import whiten
+from jaxclf.loops import order
+from jaxclf.numerics.moments import summarize
+from jaxclf.numerics.whitening import whiten
 
 shuffles = jax.jit(jax.vmap(order.shuffle, (None, None, 0)))
 
@@ -131,15 +130,3 @@ def test_predict_finishes_a_state_that_needs_it():
     model, batch = jc.LDA(), jc.Data(B_X, B_Y).batch()
     state = model.step(model.init(jax.random.key(0), batch), batch)
     np.testing.assert_array_equal(model.predict(state, batch.x), B_Y)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="the limit is Linux's")
-def test_programs_are_dropped_before_the_memory_maps_run_out(tmp_path, monkeypatch):
-    cleared, limit = [], tmp_path / "limit"
-    monkeypatch.setattr(housekeeping, "_LIMIT", limit)
-    monkeypatch.setattr(housekeeping, "_BETWEEN_LOOKS", 0)
-    monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(limit.read_text()))
-    for allowed in "1000000", "100":
-        limit.write_text(allowed)
-        jc.fit(jc.Majority(), jc.Data([0, 1], [0, 1]))
-    assert cleared == ["100"]

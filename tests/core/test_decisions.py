@@ -27,6 +27,7 @@ def test_zero_times_infinity_is_zero_and_ties_go_first():
     )
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     "model",
     [jc.LDA(), jc.QDA(), jc.NaiveBayes(), jc.Majority(), jc.Logistic(), jc.Perceptron(epochs=2)],

@@ -8,7 +8,7 @@ from sklearn import discriminant_analysis
 from support import blobs
 
 import jaxclf as jc
-from jaxclf.fitting import front_door, rounds
+from jaxclf.fitting import from_disk, front_door
 
 IRIS, WDBC = jc.datasets.iris(), jc.datasets.wdbc()
 TRAIN, TEST = jc.datasets.satellite("train"), jc.datasets.satellite("test")
@@ -26,6 +26,7 @@ def in_float64(data):
     return jc.Data(data.x.astype(float), data.y)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     "model", [*FACTORIZING, jc.Pipeline(pca=jc.PCA(10), bayes=jc.NaiveBayes())], ids=repr
 )
@@ -38,6 +39,7 @@ def test_nearly_collinear_columns_in_float32_give_the_fit_of_float64(model):
     assert found == pytest.approx(right)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("model", FACTORIZING, ids=repr)
 def test_the_pure_layer_says_when_float32_loses_a_telling_column(model):
     state = model.fit(jax.random.key(0), with_common_noise(1e3).batch())
@@ -70,6 +72,7 @@ def late_signal():
     return whole, [whole[:100], whole[100:]]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     "stages",
     [
@@ -102,10 +105,11 @@ def test_an_update_takes_up_a_column_that_had_no_spread_or_is_refused(monkeypatc
         jc.fit(reduced, iter([first, second]))
 
 
+@pytest.mark.slow
 def test_a_pipeline_on_disk_gets_the_fit_of_the_whole(tmp_path, monkeypatch):
     data, model = with_common_noise(1e3), jc.Pipeline(pca=jc.PCA(5), qda=jc.QDA())
     np.save(tmp_path / "x.npy", data.x)
-    monkeypatch.setattr(rounds, "PIECE_BYTES", 30_000)
+    monkeypatch.setattr(from_disk, "PIECE_BYTES", 30_000)
     mapped = jc.Data(np.load(tmp_path / "x.npy", mmap_mode="r"), data.y)
     right = jc.fit(model, in_float64(data)).posterior(data.x)
     np.testing.assert_allclose(jc.fit(model, mapped).posterior(data), right, atol=1e-5)
@@ -139,6 +143,7 @@ def test_posteriors_of_a_rule_that_overfits_are_calibrated():
     assert 1 - said.mean() == pytest.approx(wrong.mean(), abs=0.06)
 
 
+@pytest.mark.slow
 def test_a_network_does_not_depend_on_the_units():
     moved = jc.Data(IRIS.x * np.array([[1e-3, 1, 50, 1]]) + 1000, IRIS.y)
     fitted = jc.fit(jc.MLP(), moved)
@@ -161,6 +166,7 @@ def test_early_stopping_keeps_the_copies_of_a_row_on_one_side():
     assert (np.ptp(weight, axis=0).max(), weight.mean()) == (0, pytest.approx(0.8))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_separation_is_reported(dtype):
     touching = np.array([[0], [1], [2], [2], [3], [4]]), [0, 0, 0, 1, 1, 1]
@@ -172,6 +178,7 @@ def test_separation_is_reported(dtype):
     assert jc.fit(jc.Logistic(0), overlapping).status == jc.Status.OK
 
 
+@pytest.mark.slow
 def test_gradients_pass_through_large_weights_or_raise():
     batch = jc.Batch(np.ones((3, 1), np.float32), [1, 1, 1], classes=2)
 

@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import jaxclf as jc
@@ -43,7 +43,7 @@ FORMS = {
     "spaces": CLEAN.replace(",", " , "),
     "markers": CLEAN.replace(",,", ",?,").replace("\n,", "\nNA,"),
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
-    "title with a comma": "Survey, second round\n" + CLEAN,
+    "title with a comma": "TableStatistics, second round\n" + CLEAN,
     "bars": CLEAN.replace(",", "|"),
     "as R writes": '"size" "hue" "kind"\n1.5 "red" "a"\n2.25 NA "a"\nNA "blue" "b"\n4 "red" "b"\n',
     "all quoted": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"\n',
@@ -123,6 +123,8 @@ def test_a_faulty_table_gets_its_cause(read, content, message):
         read(content)
 
 
+@pytest.mark.versions
+@example([1.23e-19, 900719925474.8125, 0.00000000012345678901234], ";")
 @given(st.lists(st.floats(-1e12, 1e12), min_size=3, max_size=9), st.sampled_from(",;\t"))
 def test_numbers_survive_writing_and_reading(read, values, mark):
     text = f"v{mark}y\n" + "".join(f"{value!r}{mark}k{i % 2}\n" for i, value in enumerate(values))
@@ -251,3 +253,10 @@ def test_a_pipe_is_read_like_a_file():
     os.close(sink)
     np.testing.assert_array_equal(jc.read_table(f"/dev/fd/{source}").x, X)
     os.close(source)
+
+
+@pytest.mark.versions
+@pytest.mark.parametrize("mark", ".,")
+def test_a_tiny_number_that_is_written_out_keeps_its_digits(read, mark):
+    text = "v;y\n0.000000000000000000123;a\n0.5;b\n".replace(".", mark)
+    assert read(text).x[:, 0].tolist() == [1.23e-19, 0.5]

@@ -120,6 +120,7 @@ def test_a_schedules_numbers_are_swept_and_a_diverging_rate_fails_alone():
     assert "diverged" in result.estimates[1].failures.cause
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(("k", "size"), [(2, 1), (3, 4), (3, None)])
 def test_adaline_is_its_equation(k, size):
     data, model = jc.Data(*blobs(22, 2, k)), jc.Adaline(jc.InverseTime(0.2), 2, size)

@@ -26,6 +26,7 @@ def perceptron_by_numpy(model, batch, rates):
     return history
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("k", [2, 4])
 def test_the_perceptron_is_its_equation_and_the_pocket_keeps_the_best_epoch(k):
     x, y = blobs(40, 2, k, seed=1)
@@ -80,6 +81,7 @@ def test_a_diverged_rate_fails_alone():
     assert "diverged" in result.estimates[0].failures.cause
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("name", "penalty"), [("iris", 1), ("wdbc", 1), ("wdbc", 0.01), ("vowel", 5)]
 )
@@ -126,6 +128,7 @@ def test_a_logistic_update_remembers_earlier_rows():
     np.testing.assert_allclose(pieces.posterior(x), whole, atol=0.005)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("scaler", [None, jc.Standardize(), jc.MinMax()], ids=type)
 @pytest.mark.parametrize("k", [2, 4])
 def test_lanes_that_share_an_order_equal_the_plain_rule(k, scaler):

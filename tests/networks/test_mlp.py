@@ -39,6 +39,7 @@ def backpropagation(layers, x, y, activation, loss):
     return gradients
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("hidden", "activation", "loss", "size"),
     [
@@ -126,6 +127,7 @@ def test_an_optimizers_numbers_sweep_in_one_program_and_divergence_fails_alone()
     assert len(set(result.errors[:4])) > 1
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("name", ["rmsprop", "adamw", "lion", "lamb"])
 def test_other_optimizers_learn_in_float32(name):
     x, y = blobs(seed=2)

@@ -156,14 +156,7 @@ PRINTED = {
     "apex_or_sanger": "of 16 keys",
     "all_classifiers iris,vowel lda,majority": "Friedman",
 }
-QUICK = (
-    "camera_blocks",
-    "mushrooms",
-    "natural_classes",
-    "ten_points",
-    "three_centers",
-    "two_normals",
-)
+QUICK = ("two_normals",)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ def steps(model, data=DATA):
     return state, [step for epoch in epochs for step in epoch]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(("rate", "size"), [(None, 1), (0.1, 1), (None, 8), (jc.InverseTime(), 8)])
 def test_online_k_means_is_its_equation(rate, size):
     model = jc.OnlineKMeans(4, learning_rate=rate, epochs=2, batch_size=size)
@@ -127,6 +128,7 @@ def test_relevances_find_the_column_that_matters():
     assert (relevances.sum(), relevances[2] > 0.8) == (pytest.approx(1), True)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("grid", ["rectangular", "hexagonal"])
 @pytest.mark.parametrize("size", [1, None])
 def test_the_map_is_its_equation(grid, size):
@@ -177,6 +179,7 @@ def test_labels_that_come_and_go_mean_nothing_to_a_quantizer():
     np.testing.assert_array_equal(mixed.state.centers, bare.state.centers)
 
 
+@pytest.mark.slow
 def test_where_most_rows_start_wrong_the_default_rule_learns_and_a_runaway_is_reported():
     data = jc.datasets.letter("train")
     start, end = (jc.fit(jc.LVQ(30, epochs=n), data).evaluate(data).error for n in (0, None))

@@ -64,6 +64,7 @@ def test_the_memory_of_a_fit_does_not_grow_with_k():
     assert program.memory_analysis().temp_size_in_bytes < 100_000 * 500 * 4 / 10
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("rule", [None, "best", "steepest", "nearest"])
 @given(SEEDS)
 def test_the_criterion_never_rises_and_nothing_beats_enumeration(rule, seed):
@@ -214,6 +215,7 @@ def test_held_out_quantization_error_is_that_of_the_training_rows_centers():
     assert result.error == pytest.approx(total / 60)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("model", [jc.KMeans(2, restarts=2), jc.OnlineKMeans(2, epochs=2)])
 def test_a_range_of_k_is_one_program_and_equals_the_separate_fits(model):
     data = jc.Data(blobs(61, 2)[0])
@@ -225,6 +227,7 @@ def test_a_range_of_k_is_one_program_and_equals_the_separate_fits(model):
     )
 
 
+@pytest.mark.slow
 def test_three_clear_classes_are_the_widest_and_the_most_stable():
     data = jc.Gaussians([[0, 0], [9, 0], [4, 8]], [1, 1, 1]).sample(150)
     result = jc.choose_k(jc.KMeans(2, restarts=4), range(1, 6), data)

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support import blobs
 
 import jaxclf as jc
-from jaxclf.study import engine
+from jaxclf.study.engine import runner
 
 DATA, SPLITS = jc.Data(*blobs(90, 4)), jc.KFold(3, repeats=40)
 GRID = {"shrinkage": [0, 0.5, 1]}
@@ -29,15 +29,15 @@ def sweep(path, **changes):
 @pytest.fixture
 def chunks(monkeypatch):
     """The chunks that are run. Ctrl-C comes when its first entry, if any, is a smaller count."""
-    seen, run = [], engine.Runner.run
+    seen, run = [], runner.Runner.run
 
-    def counted(runner, numbers):
+    def counted(self, numbers):
         if seen and isinstance(seen[0], int) and len(seen) > seen[0]:
             raise KeyboardInterrupt
         seen.append(numbers)
-        return run(runner, numbers)
+        return run(self, numbers)
 
-    monkeypatch.setattr(engine.Runner, "run", counted)
+    monkeypatch.setattr(runner.Runner, "run", counted)
     return seen
 
 
@@ -54,6 +54,7 @@ STUDIES = {
 }
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("name", STUDIES)
 def test_after_ctrl_c_a_rerun_with_other_chunks_does_only_what_is_missing(name, tmp_path, chunks):
     study, path = STUDIES[name], tmp_path / "study"
@@ -132,6 +133,7 @@ def test_a_full_disk_is_named_and_spoils_nothing(tmp_path):
     assert sweep(path) == expected
 
 
+@pytest.mark.versions
 def test_the_checkpoints_of_earlier_releases_are_used_whole(tmp_path, chunks):
     expected, files = kept.study(None).errors, list(kept.FOLDER.glob("sweep.*.sqlite"))
     chunks.clear()
@@ -166,6 +168,7 @@ models = {"class": Mine(), "function": jc.MLP((2,), activation, epochs=1), "gues
 """
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("name", ["class", "function", "guest"])
 def test_an_edit_to_users_code_or_to_what_it_reads_is_noticed(name, tmp_path, monkeypatch, chunks):
     def study(text, factor="1"):

@@ -3,7 +3,7 @@ import pytest
 from support import blobs
 
 import jaxclf as jc
-from jaxclf.study.plans import bootstrap_plan
+from jaxclf.study.splits.plans import bootstrap_plan
 
 X, Y = blobs(100)
 WEIGHT = np.random.default_rng(0).uniform(1, 2, 100)
@@ -18,6 +18,7 @@ def mean_cost(decided, weight, priors):
     return np.dot(priors, [np.average(paid[k == Y], weights=weight[k == Y]) for k in range(3)])
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("priors", [None, [0.7, 0.1, 0.2]])
 @pytest.mark.parametrize("splits", [jc.KFold(4), jc.HoldOut(0.4, stratified=False)], ids=type)
 def test_the_mean_cost_is_that_of_held_out_decisions(splits, priors):
@@ -59,6 +60,7 @@ def test_the_bootstrap_of_costs_is_its_definition(priors):
     assert result.leave_one_out == pytest.approx(mean_cost(by_row, WEIGHT, priors))
 
 
+@pytest.mark.slow
 def test_sweeps_and_comparisons_rank_by_cost():
     data, costs, splits = jc.datasets.wdbc(), [[0, 1], [30, 0]], jc.KFold(4)
     models = {"fair": jc.LDA(), "wary": jc.LDA(priors=[1, 30])}

@@ -9,7 +9,7 @@ import pytest
 from support import blobs
 
 import jaxclf as jc
-from jaxclf.fitting import rounds
+from jaxclf.fitting import from_disk
 
 SCRIPT = Path(__file__).with_name("on_devices.py")
 
@@ -25,6 +25,7 @@ def run(folder, *commands):
     return [json.loads((folder / f"{i}.json").read_text()) for i in range(len(commands))]
 
 
+@pytest.mark.slow
 def test_one_device_four_and_two_processes_agree(tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -38,14 +39,15 @@ def test_one_device_four_and_two_processes_agree(tmp_path):
 @pytest.fixture
 def on_disk(tmp_path, monkeypatch):
     """A table sorted by class, and pieces of an eighth of it."""
-    monkeypatch.setattr(rounds, "PIECE_BYTES", 16_000)
-    monkeypatch.setattr(rounds, "_RUN_BYTES", 256)
+    monkeypatch.setattr(from_disk, "PIECE_BYTES", 16_000)
+    monkeypatch.setattr(from_disk, "_RUN_BYTES", 256)
     x, y = blobs(4001, 4)
     order = np.argsort(y)
     np.save(tmp_path / "x.npy", x[order])
     return jc.Data(np.load(tmp_path / "x.npy", mmap_mode="r"), y[order])
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("model", [jc.QDA(), jc.PCA(2), jc.Standardize(), jc.LDA("auto")])
 def test_one_pass_over_a_mapped_array_or_an_iterator_is_the_whole(model, on_disk):
     x, y = np.array(on_disk.x), on_disk.y
@@ -56,13 +58,14 @@ def test_one_pass_over_a_mapped_array_or_an_iterator_is_the_whole(model, on_disk
         np.testing.assert_allclose(getattr(jc.fit(model, data), ask)(x[::50]), expected, atol=1e-9)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     "model",
     [jc.Pipeline(scale=jc.Standardize(), rule=jc.Adaline(epochs=3)), jc.LVQ(12, steps=12_000)],
 )
 def test_a_stochastic_rule_makes_its_epochs_over_a_mapped_array(model, on_disk):
     fitted, whole = jc.fit(model, on_disk), jc.fit(model, jc.Data(np.array(on_disk.x), on_disk.y))
-    assert (rounds.wanted(model, on_disk), model.final_state(fitted.state).steps) == (
+    assert (from_disk.wanted(model, on_disk), fitted.final_state.steps) == (
         True,
         3 * 4001,
     )

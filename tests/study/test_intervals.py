@@ -13,9 +13,9 @@ from sklearn import metrics
 from support import at_most, case
 
 import jaxclf as jc
-from jaxclf.fitting import uncertainty
-from jaxclf.fitting.cases import Cases
-from jaxclf.fitting.uncertainty import Evidence, Range
+from jaxclf.data.cases import Cases
+from jaxclf.results import uncertainty
+from jaxclf.results.uncertainty import Evidence, Range
 
 WDBC = jc.Data(jc.datasets.wdbc().x, jc.datasets.wdbc().codes)
 REPEATED = jc.KFold(10, 5)
@@ -30,6 +30,7 @@ def wilson(errors, rows):
     return stats.binomtest(errors, rows).proportion_ci(method="wilson")
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("law", "splits", "judged"),
     [
@@ -50,7 +51,8 @@ def test_intervals_cover_and_tests_keep_their_level(law, splits, judged):
     assert at_most(found.rejected)
 
 
-@pytest.mark.parametrize(("rows", "within"), [(50, 0.03), case(200, 0.015, slow=True)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("rows", "within"), [(50, 0.03), (200, 0.015)])
 def test_the_best_of_ten_on_noise_is_expected_to_err_as_chance_does(rows, within):
     found = trials(Law(rows), REPEATED, models=10, count=120)
     assert found.best_bias.mean() < -0.05

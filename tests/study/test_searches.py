@@ -54,6 +54,7 @@ def test_halving_keeps_the_best_third_at_each_length():
     assert (result.errors[kept].tolist(), result.best) == (full.errors.tolist(), full.best)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     "tuned",
     [
@@ -90,6 +91,7 @@ def test_a_tuned_model_goes_wherever_a_model_does():
         np.testing.assert_allclose(study(tuned), study(plain))
 
 
+@pytest.mark.slow
 def test_on_noise_the_best_of_a_sweep_beats_chance_and_the_nested_error_does_not():
     grid = {"pooling": np.linspace(0, 1, 8), "shrinkage": np.linspace(0.02, 1, 8)}
     best, nested, splits = [], [], jc.KFold(5)
@@ -101,6 +103,7 @@ def test_on_noise_the_best_of_a_sweep_beats_chance_and_the_nested_error_does_not
     assert abs(np.mean(nested) - 0.5) < 2.5 * stats.sem(nested)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_scores_are_the_peers(classes):
     y = np.minimum(np.arange(90) % 5, classes - 1)
@@ -123,6 +126,7 @@ def test_the_scores_are_the_peers(classes):
         assert (areas[i], kappas[i]) == pytest.approx((area, kappa))
 
 
+@pytest.mark.slow
 def test_a_score_of_which_more_is_better_ranks_that_way():
     for score in "roc_area", metrics.accuracy_score:
         result = jc.compare({"blind": jc.Majority(), "lda": jc.LDA()}, DATA, FOLDS, score=score)

@@ -1,3 +1,4 @@
+import itertools
 import re
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.model_selection import GroupKFold
 from support import at_most, blobs
 
 import jaxclf as jc
-from jaxclf.fitting.tabular import Tabular
+from jaxclf.results.tabular import Tabular
 
 DATA = jc.Data(*blobs(60, 4))
 
@@ -49,6 +50,7 @@ def test_the_five_by_two_test_is_its_formula_and_keeps_its_level():
     assert jc.five_by_two(jc.LDA(), jc.Majority(), DATA).p_value < 0.01
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("groups", [None, np.arange(24) // 2, np.arange(24) % 8])
 def test_the_permutation_test_keeps_its_level(groups):
     def p_value(seed):
@@ -82,6 +84,16 @@ def test_friedman_and_wilcoxon_are_scipys():
     )
 
 
+@pytest.mark.versions
+def test_wilcoxon_with_ties_counts_all_the_signs():
+    differences = np.array([1, 1, 2, 3, -1, 4, 2])
+    ranks = stats.rankdata(np.abs(differences))
+    sums = np.array(list(itertools.product([0, 1], repeat=7))) @ ranks
+    expected = 2 * np.mean(sums >= ranks[differences > 0].sum())
+    result = jc.rank({"a": np.zeros(8), "b": np.append(differences, 0)})
+    assert result.p_values["a", "b"] == pytest.approx(expected)
+
+
 def test_friedman_and_holm_keep_their_level():
     tables = np.random.default_rng(0).normal(size=(200, 16, 4))
     results = [jc.rank(dict(zip("abcd", table.T, strict=True))) for table in tables]
@@ -89,6 +101,7 @@ def test_friedman_and_holm_keep_their_level():
     assert at_most_its_level([min(result.p_values.values()) for result in results])
 
 
+@pytest.mark.slow
 def test_across_data_sets_a_published_split_is_used_and_a_failure_ranks_last():
     vowel = jc.datasets.vowel("train"), jc.datasets.vowel("test")
     sets = {"vowel": vowel, "few": jc.Data(*blobs(15, 6))}
@@ -141,6 +154,7 @@ GROUP = np.arange(60) // 3
 UNEVEN = np.repeat(np.arange(12), [2, 3, 10] * 4)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("group", "splits", "options"),
     [

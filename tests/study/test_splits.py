@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxclf as jc
-from jaxclf.study.plans import bootstrap_plan
+from jaxclf.study.splits.plans import bootstrap_plan
 
 labels = st.lists(st.integers(0, 4), min_size=6, max_size=60).map(np.array)
 

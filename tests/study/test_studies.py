@@ -11,8 +11,10 @@ from sklearn.metrics import confusion_matrix, log_loss
 from support import B_X, B_Y, blobs, compilations
 
 import jaxclf as jc
-from jaxclf.study import bootstrapping, engine, inference, progress
-from jaxclf.study.plans import bootstrap_plan
+from jaxclf.study import bootstrapping
+from jaxclf.study.engine import engine, progress, runner
+from jaxclf.study.inference.ranks import holm, ranking
+from jaxclf.study.splits.plans import bootstrap_plan
 
 X, Y = blobs()
 DATA = jc.Data(X, Y)
@@ -43,6 +45,7 @@ def test_cross_validation_is_the_peers_loop():
     assert result.standard_error == pytest.approx(np.sqrt(1.6 * wrong.var() / 90))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     "splits", [jc.KFold(4), jc.HoldOut(), jc.KFold(3, groups=np.arange(90) % 7)]
 )
@@ -59,6 +62,7 @@ def test_shared_sums_equal_plain_weighted_fits(model, splits):
     assert result.error == pytest.approx(np.average(wrong, weights=weight[tested]))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("splits", [jc.LeaveOneOut(), jc.KFold(3)])
 @pytest.mark.parametrize("model", [jc.LDA(), jc.QDA(), jc.NaiveBayes()], ids=type)
 def test_holding_out_an_outlier_cancels_nothing(model, splits):
@@ -94,6 +98,7 @@ def test_no_errors_still_give_an_interval():
     assert result.interval == pytest.approx((0, 0.0409), abs=1e-4)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("model", [jc.LDA(), jc.QDA(), jc.NaiveBayes(), jc.Logistic()], ids=type)
 def test_the_bootstrap_is_its_definition(model):
     w = np.random.default_rng(0).uniform(1, 2, 90)
@@ -166,11 +171,11 @@ def test_a_sweep_reaches_stages_and_schedules():
 def test_rounding_breaks_no_tie_and_nan_never_wins():
     errors = np.array([np.nan, (0.1 + 0.2 + 0.3) / 3, (0.3 + 0.2 + 0.1) / 3, 0.5])
     assert errors[1] > errors[2]
-    assert inference.ranking(errors).tolist() == [1, 2, 3, 0]
+    assert ranking(errors).tolist() == [1, 2, 3, 0]
 
 
 def test_holm_on_a_worked_case():
-    adjusted = inference.holm([0.04, np.nan, 0.01, 0.03])
+    adjusted = holm([0.04, np.nan, 0.01, 0.03])
     np.testing.assert_allclose(adjusted, [0.06, np.nan, 0.03, 0.06])
 
 
@@ -187,15 +192,16 @@ def test_a_comparison_pairs_its_splits_and_lists_failures(splits):
     assert "bad: There must be one prior" in repr(result)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("model", [jc.QDA(), jc.Logistic()], ids=type)
 def test_chunks_keep_to_the_memory_budget(model, monkeypatch):
-    needs, run_chunk = [], engine.Runner.run
+    needs, run_chunk = [], runner.Runner.run
 
     def chunk(self, index):
         needs.append(self.program.memory)
         return run_chunk(self, index)
 
-    monkeypatch.setattr(engine.Runner, "run", chunk)
+    monkeypatch.setattr(runner.Runner, "run", chunk)
     data = jc.Data(*blobs(300, 8))
     free = jc.bootstrap(model, data, 60)
     budget, needs[:] = max(needs), []
@@ -229,6 +235,7 @@ def test_a_scaler_before_an_invariant_model_changes_no_result(unit):
     np.testing.assert_allclose(found.posteriors, expected, atol=1e-9)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("model", [jc.LDA(), jc.QDA(), jc.LDA(priors=[1, 2, 3], unbiased=False)])
 @pytest.mark.parametrize("memory", [None, 2e5])
 def test_leave_one_out_by_update_formulas_equals_refitting(model, memory):

@@ -4,6 +4,7 @@ from scipy.special import expit
 from support import blobs, standardized
 
 import jaxclf as jc
+from jaxclf.inspection.pruning import gauss_newton
 
 X, Y = blobs(60, 4, 2)
 X[:, 1] += X[:, 0]
@@ -37,6 +38,7 @@ def test_size_and_damage_remove_the_least_salient_weights():
         assert set(result.order) == set(np.argsort(saliency, axis=None)[:4])
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("optimizer", ["adam", "lbfgs"])
 def test_pruned_weights_stay_zero_while_the_others_retrain(optimizer):
     fitted = jc.fit(standardized(jc.MLP((5,), "tanh", optimizer=optimizer, decay=0.01)), DATA)
@@ -59,7 +61,7 @@ def test_the_gauss_newton_matrix_of_a_softmax_layer_is_its_hessian():
         np.kron(np.diag(q) - np.outer(q, q), np.outer(x, x)) for q, x in zip(p, DESIGN, strict=True)
     ]
     expected = np.mean(blocks, axis=0) + 0.2 * np.eye(10)
-    np.testing.assert_allclose(model.gauss_newton(fitted.state, data.batch()), expected, atol=1e-5)
+    np.testing.assert_allclose(gauss_newton(model, fitted.state, data.batch()), expected, atol=1e-5)
 
 
 def test_pruning_refuses_what_it_cannot_do():
@@ -90,6 +92,7 @@ def test_selection_finds_the_informative_variables(direction):
     assert "Selected: b, e, g" in repr(result)
 
 
+@pytest.mark.slow
 def test_on_noise_the_search_flatters_itself_and_the_outer_folds_do_not():
     found = []
     for seed in range(6):

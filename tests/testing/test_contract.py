@@ -1,18 +1,23 @@
+import dataclasses
+
 import jax.numpy as jnp
 import pytest
 from every_model import MODELS
 from support import case
 
 import jaxclf as jc
-from jaxclf.testing import check_model, contract
+from jaxclf.testing import check_model, checks_for, contract
 
 # These share their loop with another model, and take long to compile.
 AKIN = {"mahalanobis", "auto", "averaged", "lbfgs", "histogram", "glvq", "gmlvq", "som"}
-AKIN |= {"hebb", "instar", "sanger", "online_pipeline"}
+AKIN |= {"hebb", "instar", "sanger", "online_pipeline", "apex", "adaline", "rda", "qda"}
+AKIN |= {"mlp", "lvq", "kernel", "transfer", "online_kmeans", "least_squares"}
 
 
-@pytest.mark.parametrize("check", jc.testing.CHECKS)
-@pytest.mark.parametrize("name", [case(name, slow=name in AKIN) for name in MODELS])
+@pytest.mark.parametrize(
+    ("name", "check"),
+    [case(name, check, slow=name in AKIN) for name in MODELS for check in checks_for(MODELS[name])],
+)
 def test_the_contract(name, check):
     check(MODELS[name])
 
@@ -20,10 +25,7 @@ def test_the_contract(name, check):
 def test_every_public_model_is_checked():
     public = {getattr(jc, name) for name in jc.__all__}
     models = {c for c in public if isinstance(c, type) and issubclass(c, jc.Model)}
-    bases = {c for c in models if c.__module__.startswith("jaxclf.core")} - {
-        jc.Pipeline,
-        jc.ColumnMask,
-    }
+    bases = {c for c in models if c.__module__.split(".")[1] in ("core", "numerics", "loops")}
     assert models - bases == {type(model) for model in MODELS.values()}
 
 
@@ -62,7 +64,18 @@ class Boastful(jc.NearestMean):
     invariances = frozenset({"units"})
 
 
+class Retraced(jc.NearestMean):
+    """Each instance has a function of its own, which is static."""
+
+    salt: object = dataclasses.field(default_factory=lambda: lambda: None)
+
+    def hyperparameters(self):
+        return {}
+
+
 def test_the_suite_finds_faults():
+    with pytest.raises(AssertionError, match="traced again"):
+        contract.new_values_cause_no_new_trace(Retraced())
     with pytest.raises(AssertionError, match="not repeat counts"):
         contract.whole_weights_equal_repeated_rows(IgnoresWeights())
     with pytest.raises(AssertionError, match="depends on the units"):

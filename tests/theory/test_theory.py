@@ -105,6 +105,7 @@ def test_no_rule_beats_bayes_and_both_forms_of_the_mean_risk_agree(seed):
         assert jc.decisions.mean_risk(rates, costs, law.priors) >= least - 1e-12
 
 
+@pytest.mark.mostly_slow
 @settings(max_examples=10)
 @given(seeds)
 @pytest.mark.parametrize("model", [jc.LDA(), jc.QDA(), jc.NaiveBayes(), jc.Logistic()], ids=type)

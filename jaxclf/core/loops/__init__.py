@@ -1,1 +1,0 @@
-"""The three loops that turn `step` into `fit`."""

@@ -1,0 +1,1 @@
+"""Looking into a fitted model: its axes, its distances, its weights and what moves it."""

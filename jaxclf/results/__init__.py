@@ -1,0 +1,1 @@
+"""What results have in common: text, tables, histories, intervals and provenance."""
