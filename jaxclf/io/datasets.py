@@ -68,7 +68,7 @@ def camera() -> np.ndarray:
 def landsat() -> np.ndarray:
     """352 × 349 pixels of Olinda, Brazil, in 6 bands, from blue to short-wave infrared.
 
-    Public-domain Landsat 7 data from NASA and the US Geological TableStatistics, as cropped by the
+    Public-domain Landsat 7 data from NASA and the US Geological Survey, as cropped by the
     authors of the R package stars.
     """
     return _image("landsat")

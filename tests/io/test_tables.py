@@ -43,7 +43,7 @@ FORMS = {
     "spaces": CLEAN.replace(",", " , "),
     "markers": CLEAN.replace(",,", ",?,").replace("\n,", "\nNA,"),
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
-    "title with a comma": "TableStatistics, second round\n" + CLEAN,
+    "title with a comma": "Survey, second round\n" + CLEAN,
     "bars": CLEAN.replace(",", "|"),
     "as R writes": '"size" "hue" "kind"\n1.5 "red" "a"\n2.25 NA "a"\nNA "blue" "b"\n4 "red" "b"\n',
     "all quoted": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"\n',
