@@ -23,12 +23,12 @@ CLUSTER_EXCEPTIONS = {
 }
 
 
-def checks_of(*models, expected_to_fail=()):
-    strict = {"xfail_strict": True}.items()
+def checks_of(model, expected_to_fail=()):
+    has_strict = "xfail_strict" in signature(parametrize_with_checks).parameters
     return parametrize_with_checks(
-        [Estimator(model) for model in models],
+        [Estimator(model)],
         expected_failed_checks=lambda each: dict(expected_to_fail),
-        **{k: v for k, v in strict if k in signature(parametrize_with_checks).parameters},
+        **({"xfail_strict": True} if has_strict else {}),
     )
 
 

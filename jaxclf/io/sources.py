@@ -14,7 +14,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -184,11 +183,13 @@ def _text(opened: Callable[[], IO[str]], form: Format, request: Request, path: s
 
 def _options(layout: Layout, form: Format, texts: set[int], copied: set[int]) -> dict[str, Any]:
     """The arguments for pandas."""
+    import pandas
+
     commas, parsed = layout.decimal == ",", layout.separator != ","
     missing = list(form.missing or ())
     every = range(layout.cells + 1)  # one more, to catch a row that is too long
     # Before 3.1 the quick parser of pandas drops the digits after the seventeenth, zeros included.
-    early = tuple(map(int, version("pandas").split(".")[:2])) < (3, 1)
+    early = tuple(map(int, pandas.__version__.split(".")[:2])) < (3, 1)
     return quoting(layout.quote) | {
         **({"float_precision": "round_trip"} if early else {}),
         "sep": layout.separator,
